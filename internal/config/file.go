@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -56,7 +54,7 @@ func (r *reader) parse(text []byte) (*Pipeline, error) {
 
 func (r *reader) pipelineFields(p *Pipeline) fields {
 	address := func(dst *string) func(*yaml.Node) error {
-		return r.setting(func(value string) error { *dst = value; return nil })
+		return r.expanded(true, func(value string) error { *dst = value; return nil })
 	}
 	source := address(&p.Source)
 	if r.sourceless {
@@ -113,14 +111,19 @@ func (r *reader) document(text []byte) (*yaml.Node, error) {
 	}
 }
 
-// setting reads a single value, expands it, and gives it to set.
+// setting is expanded for what is no address.
 func (r *reader) setting(set func(string) error) func(*yaml.Node) error {
+	return r.expanded(false, set)
+}
+
+// expanded reads a single value, expands it, and gives it to set.
+func (r *reader) expanded(isAddress bool, set func(string) error) func(*yaml.Node) error {
 	return func(n *yaml.Node) error {
 		text, err := r.scalar(n)
 		if err != nil {
 			return err
 		}
-		if text, err = r.expand(strings.TrimSpace(text)); err == nil {
+		if text, err = r.expand(strings.TrimSpace(text), isAddress); err == nil {
 			err = set(text)
 		}
 		return r.at(n, err)
@@ -138,27 +141,4 @@ func (r *reader) choice(key, help string, dst *bool, values ...string) field {
 		}
 		return fmt.Errorf("%s is %q: it must be %s", key, value, strings.Join(values, " or "))
 	})}
-}
-
-var (
-	variable       = regexp.MustCompile(`\$\{(\w+|file:[^}]*)\}`)
-	beforePassword = regexp.MustCompile(`://[^/:]*:[^/@]*$`)
-)
-
-// expand replaces each ${NAME} and ${file:PATH}. One that stands for a URL's password is percent-encoded.
-func (r *reader) expand(text string) (string, error) {
-	var out strings.Builder
-	end := 0
-	for _, match := range variable.FindAllStringSubmatchIndex(text, -1) {
-		value, err := r.lookUp(text[match[2]:match[3]])
-		if err != nil {
-			return "", err
-		}
-		if beforePassword.MatchString(variable.ReplaceAllString(text[:match[0]], "x")) && strings.Contains(text[match[1]:], "@") {
-			value = strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
-		}
-		out.WriteString(text[end:match[0]] + value)
-		end = match[1]
-	}
-	return out.String() + text[end:], nil
 }

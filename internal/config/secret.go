@@ -3,8 +3,10 @@ package config
 import (
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -12,6 +14,45 @@ import (
 )
 
 const maxSecretBytes = 64 << 10
+
+var (
+	variable       = regexp.MustCompile(`\$\{(\w+|file:[^}]*)\}`)
+	beforePassword = regexp.MustCompile(`://[^/:]*:[^/@]*$`)
+	openOption     = regexp.MustCompile(`\?(?:.*[&;])?([^&;=]*=[^&;"]*)$`)
+	secretOption   = regexp.MustCompile(`(?i)pass|pwd|secret|token|hash`)
+)
+
+// expand replaces each ${NAME} and ${file:PATH}. In an address, one that stands for
+// the password or in an option's value is percent-encoded.
+func (r *reader) expand(text string, isAddress bool) (string, error) {
+	var out strings.Builder
+	end := 0
+	for _, match := range variable.FindAllStringSubmatchIndex(text, -1) {
+		value, err := r.lookUp(text[match[2]:match[3]])
+		if err != nil {
+			return "", err
+		}
+		out.WriteString(text[end:match[0]])
+		switch option := openOption.FindStringSubmatch(out.String()); {
+		case !isAddress:
+		case option != nil:
+			// Only a secret may look encoded by chance. Any other value that does is not encoded twice.
+			if plain, err := url.PathUnescape(value); err == nil && !secretOption.MatchString(option[1]) {
+				value = plain
+			}
+			value = percentEncode(value)
+		case beforePassword.MatchString(variable.ReplaceAllString(text[:match[0]], "x")) && strings.Contains(text[match[1]:], "@"):
+			value = percentEncode(value)
+		}
+		out.WriteString(value)
+		end = match[1]
+	}
+	return out.String() + text[end:], nil
+}
+
+func percentEncode(value string) string {
+	return strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
+}
 
 // lookUp returns what ${name} stands for: a variable, or with file: before it, a file's one line.
 func (r *reader) lookUp(name string) (string, error) {

@@ -33,3 +33,24 @@ func TestAFileThatIsNoSecretIsRefusedWithoutShowingIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAVariableInAnOptionStaysOneValue(t *testing.T) {
+	values := map[string]string{"PW": "a&b#c+d%41 e", "BASE": "postgres://db/shop?user=app", "MORE": "a=1&b=2", "ENCODED": "-c%20a%3Db", "ODD": "R&D+5%"}
+	env := func(name string) (string, bool) { return values[name], true }
+	const password = "a%26b%23c%2Bd%2541%20e"
+	for written, want := range map[string]string{
+		"postgres://db/shop?password=${PW}&${MORE}": "postgres://db/shop?password=" + password + "&a=1&b=2",
+		"${BASE}&sslpassword=x${PW}":                "postgres://db/shop?user=app&sslpassword=x" + password,
+		"oracle://u:${PW}@db/x?WALLET PASS=${PW}":   "oracle://u:" + password + "@db/x?WALLET PASS=" + password,
+		"sqlserver://db?database=${ODD}":            "sqlserver://db?database=R%26D%2B5%25",
+		"postgres://db/shop?options=${ENCODED}":     "postgres://db/shop?options=-c%20a%3Db",
+		"postgres://db/shop?${MORE}":                "postgres://db/shop?a=1&b=2",
+	} {
+		if p, err := Parse("p.yaml", []byte("target: "+written), env); err != nil || p.Target != want {
+			t.Errorf("%s gave %+v, %v; want %s", written, p, err, want)
+		}
+	}
+	if p, err := Parse("p.yaml", []byte("include: x?a=${MORE}"), env); err != nil || !p.Takes("", "a=a=1&b=2") {
+		t.Errorf("a pattern was taken for an address: %+v, %v", p, err)
+	}
+}
