@@ -60,5 +60,6 @@ func (c *console) listen(ctx context.Context, address, pipeline string) (stop fu
 		return nil, fmt.Errorf("%w: give --listen a free port on an address of this machine", err)
 	}
 	slog.Info("serving the status page and metrics", "url", "http://"+listener.Addr().String()+"/")
-	return web.Serve(listener, pipeline, c.monitor), nil
+	host, _, _ := net.SplitHostPort(address) // it has been listened on
+	return web.Serve(listener, pipeline, c.monitor, host), nil
 }

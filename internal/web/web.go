@@ -48,11 +48,11 @@ type server struct {
 	points    []point
 }
 
-// Serve answers on listener until stop is called.
-func Serve(listener net.Listener, pipeline string, m *monitor.Monitor) (stop func()) {
+// Serve answers on listener until stop is called. On loopback it answers to names as well as to localhost.
+func Serve(listener net.Listener, pipeline string, m *monitor.Monitor, names ...string) (stop func()) {
 	s := &server{pipeline: pipeline, monitor: m, began: time.Now()}
 	s.sample()
-	web := &http.Server{Handler: s.handler(), ReadTimeout: patience, WriteTimeout: 3 * patience, IdleTimeout: 12 * patience}
+	web := &http.Server{Handler: guardHost(listener.Addr(), names, s.handler()), ReadTimeout: patience, WriteTimeout: 3 * patience, IdleTimeout: 12 * patience}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = web.Serve(listener) }) // it ends only when closed
