@@ -71,6 +71,7 @@ func (o *options) config(addresses []string) (*config.Pipeline, error) {
 	if flags.Changed("trail") {
 		p.Trail = o.trail
 	}
+	p.NeedsNamed, _ = flags.GetBool("until-caught-up") // false for a command that lacks it
 	first, second := &p.Source, &p.Target
 	if o.roles != nil {
 		first, second = o.roles(p)

@@ -157,3 +157,12 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyAPatternWithNoWildcardNamesATableExactly(t *testing.T) {
+	for text, want := range map[string]bool{"orders": true, "hr.orders": true, `HR\.V\$X`: true, "orders_.*": false, `log\d`: false, "a|b": false, "t[12]": false} {
+		patterns, err := ParsePatterns(text)
+		if got := (&Pipeline{Only: patterns}).Absences(model.Catalog{}, nil); err != nil || len(got) != 1 || got[0].Exact != want {
+			t.Errorf("%s gave %+v, %v", text, got, err)
+		}
+	}
+}

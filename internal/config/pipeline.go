@@ -31,8 +31,10 @@ type Pipeline struct {
 	// Include takes more tables by pattern.
 	Include []Pattern
 	// Only, if not empty, decides alone which tables are taken.
-	Only  []Pattern
-	Lanes int
+	Only []Pattern
+	// NeedsNamed refuses to go on without a table that is named exactly, since success will be taken to cover it.
+	NeedsNamed bool
+	Lanes      int
 	// Zone is that of the source's times that have none.
 	Zone *time.Location
 	// Merge allows target tables that hold other rows, and never empties them.

@@ -65,6 +65,9 @@ func (p Pattern) matches(t *model.Table) bool {
 	return p.whole.MatchString(t.Name) || p.whole.MatchString(t.String())
 }
 
+// plainName is a pattern with no wildcard. A bare dot counts as the one in database.name.
+var plainName = regexp.MustCompile(`^(?:[^\\*+?[{(|]|\\\W)*$`)
+
 // TakesAll reports whether the pipeline names no table and has no pattern.
 func (p *Pipeline) TakesAll() bool { return len(p.Only)+len(p.Tables)+len(p.Include) == 0 }
 
@@ -107,6 +110,8 @@ type Absence struct {
 	Wanted string // what was asked for, and where
 	// Nearest is a table of the source that may have been meant, or empty.
 	Nearest string
+	// Exact says that one table was named, with no wildcard.
+	Exact bool
 }
 
 // Mistake returns the absence as an Error.
@@ -137,7 +142,7 @@ func (p *Pipeline) Absences(catalog model.Catalog, former []*model.Table) []Abse
 	var absences []Absence
 	for _, name := range slices.Sorted(maps.Keys(p.Tables)) {
 		if _, found := slices.BinarySearch(all, name); !found {
-			absences = append(absences, Absence{fmt.Sprintf("table %q (%s)", name, p.Tables[name].Place), Resembling(name, undeclared)})
+			absences = append(absences, Absence{fmt.Sprintf("table %q (%s)", name, p.Tables[name].Place), Resembling(name, undeclared), true})
 		}
 	}
 	patterns := p.Only
@@ -150,7 +155,7 @@ func (p *Pipeline) Absences(catalog model.Catalog, former []*model.Table) []Abse
 	}
 	for _, pattern := range patterns {
 		if !slices.ContainsFunc(present, pattern.matches) {
-			absences = append(absences, Absence{fmt.Sprintf("table that matches %q", pattern.text), Resembling(pattern.text, others)})
+			absences = append(absences, Absence{fmt.Sprintf("table that matches %q", pattern.text), Resembling(pattern.text, others), plainName.MatchString(pattern.text)})
 		}
 	}
 	return absences

@@ -177,7 +177,7 @@ func (s *survey) inherit(source *model.Table, gone func(*tableState) bool) {
 }
 
 // checkSelection refuses a run that asks for tables which the source lacks. A
-// sync waits for them instead, unless a name looks misspelt.
+// sync waits for them instead, unless a name looks misspelt, or is exact and the run is to end.
 func (s *survey) checkSelection(catalog model.Catalog) error {
 	s.notes = append(s.notes, catalog.Notes...)
 	for _, left := range catalog.LeftOut {
@@ -189,7 +189,7 @@ func (s *survey) checkSelection(catalog model.Catalog) error {
 	}
 	absences := s.config.Absences(catalog, former)
 	for _, absent := range absences {
-		if absent.Nearest != "" || !s.goal.follow {
+		if absent.Nearest != "" || !s.goal.follow || absent.Exact && s.config.NeedsNamed {
 			return absent.Mistake()
 		}
 		s.notes = append(s.notes, fmt.Sprintf("the source has no %s yet; it will be replicated once it is created and the source's user may read it", absent.Wanted))
