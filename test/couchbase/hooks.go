@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/couchbase/gocbcore/v9/memd"
@@ -153,4 +154,20 @@ func (s *Server) Unpersisted() (keys []string) {
 		}
 	}
 	return keys
+}
+
+// Count returns how many documents of the default collection have keys that start with prefix.
+func (s *Server) Count(prefix string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	writes, _ := s.bucket.Store().GetAll(0, 0) // it never fails
+	present := map[string]bool{}
+	for _, write := range writes {
+		if key := string(write.Key); write.IsDeleted {
+			delete(present, key)
+		} else if strings.HasPrefix(key, prefix) {
+			present[key] = true
+		}
+	}
+	return len(present)
 }

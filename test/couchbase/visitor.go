@@ -58,6 +58,9 @@ func Open(address string) (*Visitor, error) {
 // Close ends the connections.
 func (v *Visitor) Close() error { return v.cluster.Close(nil) }
 
+// Collection returns the driver's handle, which takes bodies as strings.
+func (v *Visitor) Collection(name string) *gocb.Collection { return v.scope.Collection(name) }
+
 // Put writes a document.
 func (v *Visitor) Put(collection, key, body string) error {
 	_, err := v.scope.Collection(collection).Upsert(key, body, nil)

@@ -10,6 +10,7 @@ package singlestore
 
 import (
 	"crypto/rand"
+	"errors"
 	"net/url"
 	"os"
 	"strings"
@@ -31,12 +32,12 @@ func URL(t testing.TB) string {
 	if address := os.Getenv(ServerVariable); address != "" {
 		return createDatabase(t, address)
 	}
-	s, err := listen(config(t, testdb.MariaDB(t)))
+	address, stop, err := Start(testdb.MariaDB(t))
 	if err != nil {
 		t.Fatalf("start the SingleStore stand-in: %v", err)
 	}
-	t.Cleanup(s.close)
-	return s.url()
+	t.Cleanup(stop)
+	return address
 }
 
 func createDatabase(t testing.TB, address string) string {
@@ -56,17 +57,24 @@ func createDatabase(t testing.TB, address string) string {
 	return u.String()
 }
 
-func config(t testing.TB, address string) *mysql.Config {
-	t.Helper()
-	u := parseURL(t, address)
+// Start starts a stand-in that keeps its rows in the empty MariaDB database at the URL storage.
+func Start(storage string) (address string, stop func(), err error) {
+	u, err := url.Parse(storage)
+	if err != nil {
+		return "", nil, errors.New("the URL of MariaDB is malformed")
+	}
 	cfg, err := mysql.ParseDSN("tcp(" + u.Host + ")/?" + u.Query().Encode())
 	if err != nil {
-		t.Fatal(err)
+		return "", nil, err
 	}
 	cfg.User, cfg.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
 	cfg.Passwd, _ = u.User.Password()
 	cfg.Logger = &mysql.NopLogger{}
-	return cfg
+	s, err := listen(cfg)
+	if err != nil {
+		return "", nil, err
+	}
+	return s.url(), s.close, nil
 }
 
 func parseURL(t testing.TB, address string) *url.URL {
