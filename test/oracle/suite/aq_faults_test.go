@@ -135,6 +135,18 @@ func TestAQBeginsOnlyAfterOlderTransactions(t *testing.T) {
 	process.WaitLog(t, "caught up")
 }
 
+func TestAQSetupSaysHowToRenameAKeySafely(t *testing.T) {
+	t.Parallel()
+	s, target := newSchema(t), testdb.SQLite(t)
+	s.Exec("CREATE TABLE t (id NUMBER(9) PRIMARY KEY)")
+	setup := []string{"setup", "--capture", "aq", s.url, target}
+	const warning = "before you drop or rename ID, or writes to the table fail (ORA-04098)"
+	script := run(t, 0, append(setup, "--print"), warning).Stdout
+	run(t, 0, setup, warning)
+	s.Exec(regexp.MustCompile(`DROP TRIGGER \S+`).FindString(script), "ALTER TABLE t RENAME COLUMN id TO code", "INSERT INTO t VALUES (1)")
+	run(t, 0, setup, "before you drop or rename CODE")
+}
+
 func TestAQNeedsOnlyTheDBAsScript(t *testing.T) {
 	t.Parallel()
 	for name, options := range map[string]sim.Options{"11": {Version: 11, NoArchiveLog: true}, "23 with containers": {Version: 23, CDB: true}} {

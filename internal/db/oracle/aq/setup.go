@@ -119,8 +119,18 @@ func (v *inventory) triggerSteps(t *table, source string) (steps []oracle.Step) 
 	const patience = 300 // seconds
 	return append(steps,
 		oracle.Step{Why: why, SQL: v.createTrigger(t)},
-		oracle.Step{Why: "enable the trigger on " + t.shape.String(), SQL: v.enableTrigger(t)},
+		oracle.Step{Why: "enable the trigger on " + t.shape.String() + "; " + v.caution(t), SQL: v.enableTrigger(t)},
 		oracle.Step{Why: "wait for older transactions on " + t.shape.String(), SQL: awaitWriters(t, patience)})
+}
+
+// caution states what no trigger can avoid: it must name its columns, so it is invalid without one.
+func (n names) caution(t *table) string {
+	var columns []string
+	for _, i := range t.watched {
+		columns = append(columns, t.columns[i].Name)
+	}
+	return fmt.Sprintf("run %s before you drop or rename %s, or writes to the table fail (ORA-04098) until setup runs again",
+		n.dropTrigger(n.trigger(t.object), "").SQL, strings.Join(columns, " or "))
 }
 
 func (n names) dropTrigger(name, why string) oracle.Step {
