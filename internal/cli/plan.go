@@ -65,6 +65,11 @@ func (c *console) plan(ctx context.Context, p *engine.Pipeline, source model.Sou
 		return err
 	}
 	out := &script{source: source, sink: sink}
+	if changer, ok := sink.(databaseChanger); ok {
+		why, statement := changer.DatabaseChange()
+		out.comment("The first run changes a setting of the whole database. %s.", why)
+		out.WriteString(statement + ";\n\n")
+	}
 	for _, t := range inspection.Tables {
 		if err := out.table(ctx, t, p.Config.Spec(t.Source)); err != nil {
 			return fmt.Errorf("%s: %w", t.Source, err)
@@ -83,6 +88,11 @@ func (c *console) plan(ctx context.Context, p *engine.Pipeline, source model.Sou
 	}
 	_, err = out.WriteTo(c.stdout)
 	return cmp.Or(err, out.refused)
+}
+
+// databaseChanger is a sink whose first claim changes more than the pipeline's tables.
+type databaseChanger interface {
+	DatabaseChange() (why, statement string)
 }
 
 // script is SQL with comments.

@@ -64,3 +64,16 @@ func TestNormalizedExportSurvivesADeadlockAndALostCommit(t *testing.T) {
 	succeed(t, env, "verify", "--repair", "-f", file)
 	succeed(t, env, "verify", "-f", file)
 }
+
+func TestPlanAnnouncesSnapshotIsolation(t *testing.T) {
+	t.Parallel()
+	url := sqlserver.StandIn(t).URL()
+	for setting, announced := range map[string]bool{"OFF": true, "ON": false} {
+		conformance.ExecSQL(t, url, "ALTER DATABASE towline SET READ_COMMITTED_SNAPSHOT "+setting)
+		r := towline.Run(t, "plan", "../../examples/shop/export", url)
+		if r.Code != 0 || strings.Contains(r.Stdout, "\nALTER DATABASE [towline] SET ALLOW_SNAPSHOT_ISOLATION ON;\n") != announced {
+			t.Errorf("with row versions %s, plan exited with %d:\n%s%s", setting, r.Code, r.Stdout, r.Stderr)
+		}
+		conformance.ExpectSQL(t, url, "SELECT snapshot_isolation_state FROM sys.databases", "0")
+	}
+}

@@ -47,11 +47,25 @@ func OpenSink(ctx context.Context, url string) (model.Sink, error) {
 	}
 	_ = c.Close() // it wrote nothing
 	d.Schema, d.folds = cmp.Or(schema, c.database.schema, DefaultSchema), strings.Contains(c.database.collation, "_CI")
-	sink, err := sqlsink.Open(ctx, d)
+	opened, err := sqlsink.Open(ctx, d)
 	if err != nil {
 		return nil, err
 	}
-	return sink, nil
+	if !c.database.versioned() {
+		return unversioned{opened, d}, nil
+	}
+	return opened, nil
+}
+
+// unversioned is a sink whose database kept no row versions when it was opened.
+type unversioned struct {
+	*sqlsink.Sink
+	dialect *dialect
+}
+
+// DatabaseChange tells plan what makeReady will do.
+func (s unversioned) DatabaseChange() (why, statement string) {
+	return "Readers need row versions; changed rows grow by 14 bytes and use tempdb, and the statement waits for open transactions", s.dialect.allowSnapshots()
 }
 
 func (d *dialect) Connect(ctx context.Context, write bool) (sqlsink.Conn, error) {
