@@ -1,8 +1,10 @@
 package main
 
 import (
+	"encoding/xml"
 	"errors"
-	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -16,45 +18,81 @@ import (
 func TestMain(m *testing.M) { testdb.Main(m) }
 
 // The goals are not judged here: at this size the figures show only start-up.
-func TestEveryCaseEndsWithAVerifiedTarget(t *testing.T) {
+func TestEveryCaseRunsAndChecksItsTargets(t *testing.T) {
+	r := newRig(settings{towline: towline.Binary(t), rows: leastRows, runs: 1, transactionMB: 4})
+	defer func() {
+		if err := r.close(); err != nil {
+			t.Error(err)
+		}
+	}()
 	for _, c := range cases {
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			r := &rig{settings: settings{towline: towline.Binary(t), documents: 1500, changes: 1100, transactionMB: 8}, log: slog.New(slog.DiscardHandler)}
-			figures, err := c.measure(t.Context(), r)
-			if err := errors.Join(err, r.close()); err != nil {
-				t.Fatal(err)
+		if _, variant, _ := strings.Cut(c.name, "/"); os.Getenv("TOWLINE_SOAK") != "1" && (variant == random.name || variant == table.name) {
+			continue
+		}
+		figures, err := r.measure(t.Context(), c)
+		if err != nil || len(figures) == 0 {
+			t.Fatalf("%s gave %d figures: %v", c.name, len(figures), err)
+		}
+		for _, f := range figures {
+			if len(f.towline.runs) != 1 || f.towline.runs[0].count == 0 || f.baseline != nil && len(f.baseline.runs) != 1 {
+				t.Errorf("%s: %q has the runs %+v", c.name, f.work, f.towline.runs)
 			}
-			if last := figures[len(figures)-1]; last.what != "verified equal" {
-				t.Errorf("the last figure is %+v", last)
-			}
-		})
+		}
 	}
 }
 
+func took(milliseconds ...time.Duration) *side {
+	s := &side{name: "<peer>"}
+	for _, ms := range milliseconds {
+		s.runs = append(s.runs, run{count: 1000, elapsed: ms * time.Millisecond})
+	}
+	return s
+}
+
 func TestAMissedGoalIsShownAndFailsTheRun(t *testing.T) {
+	heavy := func(peak int64) *side { return &side{runs: []run{{}, {peak: peak}, {}}} }
 	for _, c := range []struct {
 		figure figure
 		want   string
 		err    error
 	}{
-		{speedRatio(time.Second, 3*time.Second, 3), "3.00x at least 3x: met", nil},
-		{speedRatio(time.Second, 2999*time.Millisecond, 3), "2.99x at least 3x: MISSED", errMissed},
-		{speedRatio(5*time.Second, time.Second, 0.25), "0.20x at least 0.25x: MISSED", errMissed},
-		{peakMemory("memory", 256<<20-1), "255 MiB under 256 MiB: met", nil},
-		{peakMemory("memory", 256<<20), "256 MiB under 256 MiB: MISSED", errMissed},
+		{figure{"", speed, took(1000), took(3000), atLeast(3)}, "| 3.00 (3.00–3.00) | ≥ 3 |", nil},
+		{figure{"", speed, took(1000), took(2999), atLeast(3)}, "| 2.99 (2.99–2.99) | ≥ 3, **missed** |", errMissed},
+		{figure{"", speed, took(1000, 4000, 2000), took(8000, 4000, 4000), atLeast(3)}, "| 2.00 (1.00–8.00) | ≥ 3, **missed** |", errMissed},
+		{figure{"", duration, took(11001), took(1000), atMost(11)}, "| 11.01 (11.01–11.01) | ≤ 11, **missed** |", errMissed},
+		{figure{measure: duration, towline: heavy(memoryLimit - 1)}, "| 255 |", nil},
+		{figure{measure: duration, towline: heavy(memoryLimit)}, "| 256, **missed** |", errMissed},
 	} {
 		var out strings.Builder
-		err := report(&out, []result{{"case", []figure{c.figure}}})
-		if got := strings.Join(strings.Fields(out.String()), " "); !strings.HasSuffix(got, c.want) || !errors.Is(err, c.err) {
-			t.Errorf("got %q, %v; want %q, %v", got, err, c.want, c.err)
+		if err := report(&out, []figure{c.figure}); !strings.Contains(out.String(), c.want) || !errors.Is(err, c.err) {
+			t.Errorf("got %q, %v; want %q, %v", out.String(), err, c.want, c.err)
 		}
+	}
+}
+
+func TestThePlotShowsAMissLeftOfTheGoal(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "plot.svg")
+	err := writePlot(path, []figure{{"slow", duration, took(4000), took(1000), atMost(2)}, {"fast", speed, took(1000), took(4000), atLeast(2)}})
+	text, _ := os.ReadFile(path)
+	var drawn struct {
+		Marks []struct {
+			Texts []string `xml:"text"`
+			Dot   struct {
+				X int `xml:"cx,attr"`
+			} `xml:"circle"`
+		} `xml:"g"`
+	}
+	if err := errors.Join(err, xml.Unmarshal(text, &drawn)); err != nil || len(drawn.Marks) != 2 {
+		t.Fatalf("%v in %s", err, text)
+	}
+	if slow, fast := drawn.Marks[0], drawn.Marks[1]; slow.Dot.X >= across(1) || slow.Texts[1] != "4.00, missed" || fast.Dot.X <= across(1) {
+		t.Errorf("drew %+v", drawn)
 	}
 }
 
 func TestReadingsAreAbout500Bytes(t *testing.T) {
 	for n := range 1000 {
-		document, err := bson.Marshal(newReading(n))
+		document, err := bson.Marshal(newReading(randomID, n))
 		if err != nil || len(document) < 480 || len(document) > 520 {
 			t.Fatalf("reading %d has %d bytes, %v", n, len(document), err)
 		}

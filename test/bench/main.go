@@ -1,4 +1,4 @@
-// Bench measures the real program against baselines taken in the same run. docs/performance.md gives the method.
+// Bench measures the real program against baselines, in paired runs. docs/performance.md gives the method.
 package main
 
 import (
@@ -16,45 +16,66 @@ import (
 	"syscall"
 )
 
-// A benchCase has a file of its own, and servers of its own.
 type benchCase struct {
 	name    string
 	measure func(ctx context.Context, r *rig) ([]figure, error)
 }
 
-var cases = []benchCase{
-	{"mongodb-postgres-load", loadPostgres},
-	{"mongodb-postgres-backlog", backlogPostgres},
-	{"mongodb-postgres-verify", verifyPostgres},
-	{"mongodb-bcp-load", writeBCP},
-	{"mongodb-mongodb-load", loadMongo},
-	{"mongodb-trail-postgres", passTrail},
-	{"oracle-postgres-transaction", followOracle},
-	{"postgres-files", writeFiles},
-	{"postgres-mongodb-embed", loadEmbedded},
-	{"postgres-postgres-transaction", passTransaction},
+var cases = slices.Concat(
+	each("load-postgres", bulkLoad(postgresLoader), ascending, random, table),
+	each("load-mysql", bulkLoad(mysqlLoader), ascending, random, table),
+	each("load-sqlite", bulkLoad(sqliteLoader), ascending, random, table),
+	each("mongoexport", againstExport, ascending, random),
+	each("mongorestore", againstRestore, ascending, random),
+	each("backlog", againstBareStream, ascending, random),
+	each("normalized", normalize, ascending, random),
+	each("distant-load", distantLoad, ascending, table),
+	each("files", writeFiles, ascending, table),
+	[]benchCase{
+		{"subscription", againstSubscription},
+		{"distant-backlog", distantBacklog},
+		{"distant-transactions", distantTransactions},
+		{"embedded", embed},
+		{"latency", measureLatency},
+		{"verify", timeVerify},
+		{"trail", passTrail},
+		{"oracle", followOracle},
+		{"large-documents", passLargeDocuments},
+		{"large-transaction", passTransaction},
+		{"ten-times", scaleUp},
+	},
+)
+
+// each makes a case for each of the workloads.
+func each(name string, measure func(context.Context, *rig, workload) ([]figure, error), workloads ...workload) (made []benchCase) {
+	for _, w := range workloads {
+		made = append(made, benchCase{name + "/" + w.name, func(ctx context.Context, r *rig) ([]figure, error) { return measure(ctx, r, w) }})
+	}
+	return made
 }
 
 // settings are the same for all cases.
 type settings struct {
-	towline            string
-	documents, changes int
-	transactionMB      int
+	towline       string
+	rows, runs    int
+	transactionMB int
+	plot          string
 }
 
-var errMissed = errors.New("a goal was missed")
+// changes returns the size of a backlog.
+func (s settings) changes() int { return s.rows * 2 / 5 }
+
+const leastRows = 500
 
 func main() {
 	var s settings
 	flag.StringVar(&s.towline, "towline", "../bin/towline", "the `path` of the program")
-	flag.IntVar(&s.documents, "documents", 500_000, "the `number` of documents in the source")
-	flag.IntVar(&s.changes, "changes", 0, "the `number` of changes in a backlog (default two for every five documents)")
+	flag.IntVar(&s.rows, "rows", 500_000, "the `number` of documents or rows in a source")
+	flag.IntVar(&s.runs, "runs", 3, "the `number` of pairs of runs behind each figure")
 	flag.IntVar(&s.transactionMB, "transaction-mb", 2000, "the `megabytes` of values in the large transaction")
+	flag.StringVar(&s.plot, "plot", "../bin/performance.svg", "the `path` of the plot to write")
 	words := flag.String("cases", "", "run only the cases whose name holds one of these comma-separated `words`: "+caseNames())
 	flag.Parse()
-	if s.changes == 0 {
-		s.changes = s.documents * 2 / 5
-	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := bench(ctx, os.Stdout, s, strings.Split(*words, ","))
 	stop()
@@ -65,30 +86,33 @@ func main() {
 }
 
 // bench runs the cases that words choose and reports on w. A case that fails gives no figures.
-func bench(ctx context.Context, w io.Writer, s settings, words []string) error {
-	if s.changes < 1 || s.changes > s.documents {
-		return errors.New("-changes must be at least 1 and at most -documents")
+func bench(ctx context.Context, w io.Writer, s settings, words []string) (err error) {
+	if s.rows < leastRows || s.runs < 1 {
+		return fmt.Errorf("-rows must be at least %d, and -runs at least 1", leastRows)
 	}
 	chosen, err := choose(words)
 	if err != nil {
 		return err
 	}
-	var results []result
+	r := newRig(s)
+	defer func() { err = errors.Join(err, r.close()) }()
+	var figures []figure
 	var failures []error
 	for _, c := range chosen {
-		r := &rig{settings: s, log: slog.With("case", c.name)}
-		figures, err := c.measure(ctx, r)
-		if err := errors.Join(err, r.close()); ctx.Err() != nil {
+		slog.Info("measuring", "case", c.name)
+		measured, err := r.measure(ctx, c)
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if err != nil {
+			slog.Error("failed", "case", c.name, "cause", err)
 			failures = append(failures, fmt.Errorf("%s: %w", c.name, err))
 			continue
 		}
-		results = append(results, result{c.name, figures})
+		figures = append(figures, measured...)
 	}
-	_, err = fmt.Fprintf(w, "\n%d documents, %d changes; %s/%s, %d cores, %s\n\n",
-		s.documents, s.changes, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	return errors.Join(append(failures, err, report(w, results))...)
+	_, err = fmt.Fprintf(w, "\n%d rows, %d changes, medians of %d runs; %s/%s, %d cores, %s\n\n",
+		s.rows, s.changes(), s.runs, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+	return errors.Join(append(failures, err, writePlot(s.plot, figures), report(w, figures))...)
 }
 
 func choose(words []string) ([]benchCase, error) {

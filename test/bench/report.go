@@ -1,67 +1,53 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
-	"math"
 	"strings"
-	"text/tabwriter"
-	"time"
 )
 
-// A figure is one line of the report.
-type figure struct {
-	what, value string
-	goal        string // empty if there is none
-	missed      bool
-}
+var errMissed = errors.New("a goal was missed")
 
-type result struct {
-	name    string
-	figures []figure
-}
+const missed = ", **missed**"
 
-func rate(what string, count int, took time.Duration) figure {
-	return figure{what: what, value: fmt.Sprintf("%.0f/s (%.2f s)", float64(count)/took.Seconds(), took.Seconds())}
-}
-
-// speedRatio compares two times for the same work. It rounds down, so that a near miss does not read as the goal.
-func speedRatio(towline, baseline time.Duration, least float64) figure {
-	ratio := float64(baseline) / float64(towline)
-	return figure{
-		what: "speed against the baseline", value: fmt.Sprintf("%.2fx", math.Floor(ratio*100)/100),
-		goal: fmt.Sprintf("at least %gx", least), missed: ratio < least,
+// report prints the figures as a Markdown table, and returns errMissed if one falls short of its goal.
+func report(w io.Writer, figures []figure) error {
+	text := "| Work | Against | Towline | Baseline | Ratio (range) | Goal | CPU s | Baseline's CPU s | MiB |\n" + strings.Repeat("|---", 9) + "|\n"
+	for _, f := range figures {
+		text += "| " + strings.Join(f.cells(), " | ") + " |\n"
 	}
-}
-
-func peakMemory(what string, bytes int64) figure {
-	const limitMiB = 256
-	return figure{
-		what: what, value: fmt.Sprintf("%d MiB", bytes>>20),
-		goal: fmt.Sprintf("under %d MiB", limitMiB), missed: bytes>>20 >= limitMiB,
-	}
-}
-
-// report prints the figures, and returns errMissed if one falls short of its goal.
-func report(w io.Writer, results []result) error {
-	var outcome error
-	lines := []string{"CASE\tMEASURE\tRESULT\tGOAL"}
-	for _, r := range results {
-		name := r.name
-		for _, f := range r.figures {
-			goal := "-"
-			if f.missed {
-				goal, outcome = f.goal+": MISSED", errMissed
-			} else if f.goal != "" {
-				goal = f.goal + ": met"
-			}
-			lines, name = append(lines, strings.Join([]string{name, f.what, f.value, goal}, "\t")), ""
-		}
-	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, strings.Join(lines, "\n")) // Flush returns any error
-	if err := table.Flush(); err != nil {
+	if _, err := io.WriteString(w, text); err != nil {
 		return err
 	}
-	return outcome
+	if strings.Contains(text, missed) {
+		return errMissed
+	}
+	return nil
+}
+
+func (f figure) cells() []string {
+	var against, baseline, ratio, target, baselineCPU, memory string
+	if f.baseline != nil {
+		ratios, round := f.ratios(), f.goal.round
+		against, baseline, baselineCPU = f.baseline.name, f.measure.show(f.baseline), f.baseline.cpu()
+		ratio = fmt.Sprintf("%.2f (%.2f–%.2f)", round(middle(ratios)), round(ratios[0]), round(ratios[len(ratios)-1]))
+	}
+	if f.goal != (goal{}) {
+		target = f.goal.String()
+	}
+	if f.missesGoal() {
+		target += missed
+	}
+	if peak := f.towline.peak(); peak >= memoryLimit {
+		memory = fmt.Sprint(peak>>20, missed)
+	} else if peak > 0 {
+		memory = fmt.Sprint(peak >> 20)
+	}
+	return []string{f.work, against, f.measure.show(f.towline), baseline, ratio, target, f.towline.cpu(), baselineCPU, memory}
+}
+
+// cpu shows the processor seconds of the client and of the servers.
+func (s *side) cpu() string {
+	return fmt.Sprintf("%.1f + %.1f", s.median(ownCPU.of), s.median(func(r run) float64 { return r.servers.Seconds() }))
 }

@@ -6,128 +6,145 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
 
+	"github.com/towline-db/towline/test/testdb/child"
 	"github.com/towline-db/towline/test/testdb/local"
-	"github.com/towline-db/towline/test/towline/program"
 )
 
-// A rig holds the servers of one case. They keep their stock settings, so commits reach the disk.
+// A rig holds the servers, which start when a case first needs them. They keep their stock settings, so commits reach the disk.
 type rig struct {
 	settings
-	log     *slog.Logger
-	flushes []func(context.Context) error
-	closers []func() error
+	servers map[string]*server
+	sources map[string]source // that no case changes, by workload
+	named   int               // databases so far
+	// lasting is undone at the end, and passing after each case.
+	lasting, passing undoList
 }
 
-func (r *rig) close() error {
+type undoList []func() error
+
+func (u *undoList) add(undo func() error) { *u = append(*u, undo) }
+
+func (u *undoList) run() error {
 	var errs []error
-	for _, closer := range slices.Backward(r.closers) {
-		errs = append(errs, closer())
+	for _, undo := range slices.Backward(*u) {
+		errs = append(errs, undo())
 	}
+	*u = nil
 	return errors.Join(errs...)
 }
 
-// mongoSource starts a replica set and returns a collection of r.documents readings, and its database's URL.
-func (r *rig) mongoSource(ctx context.Context) (*mongo.Collection, string, error) {
-	db, url, err := r.mongo(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	r.log.Info("filling MongoDB", "documents", r.documents)
-	readings := db.Collection("readings")
-	return readings, url, insertReadings(ctx, readings, r.documents)
+type server struct {
+	*local.Server
+	admin *sql.DB // nil for MongoDB
+	// flush writes out what the server holds in memory.
+	flush func(context.Context) error
 }
 
-// mongo starts a replica set and returns its empty database, and that database's URL.
-func (r *rig) mongo(ctx context.Context) (*mongo.Database, string, error) {
-	server, err := local.Mongo(ctx, local.MongoOptions{Durable: true})
-	if err != nil {
-		return nil, "", err
+func newRig(s settings) *rig {
+	return &rig{settings: s, servers: map[string]*server{}, sources: map[string]source{}}
+}
+
+func (r *rig) measure(ctx context.Context, c benchCase) ([]figure, error) {
+	figures, err := c.measure(ctx, r)
+	return figures, errors.Join(err, r.passing.run())
+}
+
+func (r *rig) close() error { return r.lasting.run() }
+
+// A role keeps sources and targets on servers of their own.
+type role string
+
+const (
+	asSource role = "source"
+	asTarget role = "target"
+)
+
+func (r *rig) mongoServer(ctx context.Context, as role) (*server, error) {
+	name := "MongoDB " + string(as)
+	if s := r.servers[name]; s != nil {
+		return s, nil
 	}
-	r.closers = append(r.closers, server.Close)
-	url := server.URL("bench")
-	db, err := local.OpenMongo(url)
+	started, err := local.Mongo(ctx, local.MongoOptions{Durable: true})
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	r.closers = append(r.closers, func() error { return db.Client().Disconnect(ctx) })
-	admin := db.Client().Database("admin")
-	r.flushes = append(r.flushes, func(ctx context.Context) error { return admin.RunCommand(ctx, bson.M{"fsync": 1}).Err() })
+	r.lasting.add(started.Close)
+	admin, err := local.OpenMongo(started.URL("admin"))
+	if err != nil {
+		return nil, err
+	}
+	r.lasting.add(func() error { return admin.Client().Disconnect(ctx) })
 	var build struct{ Version string }
-	if err := admin.RunCommand(ctx, bson.M{"buildInfo": 1}).Decode(&build); err != nil {
-		return nil, "", err
-	}
-	r.log.Info("started MongoDB", "version", build.Version)
-	return db, url, nil
+	err = admin.RunCommand(ctx, bson.M{"buildInfo": 1}).Decode(&build)
+	slog.Info("started "+name, "version", build.Version)
+	r.servers[name] = &server{Server: started, flush: func(ctx context.Context) error { return admin.RunCommand(ctx, bson.M{"fsync": 1}).Err() }}
+	return r.servers[name], err
 }
 
-// postgres starts a server and returns its empty database, and that database's URL.
-func (r *rig) postgres(ctx context.Context) (*sql.DB, string, error) {
-	server, err := local.Postgres(ctx, local.PostgresOptions{Durable: true})
-	if err != nil {
-		return nil, "", err
-	}
-	r.closers = append(r.closers, server.Close)
-	url := server.URL("postgres")
-	db, err := local.OpenSQL(url)
-	if err != nil {
-		return nil, "", err
-	}
-	r.closers = append(r.closers, db.Close)
-	r.flushes = append(r.flushes, func(ctx context.Context) error {
-		_, err := db.ExecContext(ctx, "CHECKPOINT")
-		return err
+func (r *rig) postgresServer(ctx context.Context, as role) (*server, error) {
+	return r.sqlServer(ctx, "PostgreSQL "+string(as), "postgres", "CHECKPOINT", func() (*local.Server, error) {
+		return local.Postgres(ctx, local.PostgresOptions{Durable: true})
 	})
-	var version string
-	if err := db.QueryRowContext(ctx, "SHOW server_version").Scan(&version); err != nil {
-		return nil, "", err
-	}
-	r.log.Info("started PostgreSQL", "version", version)
-	return db, url, nil
 }
 
-// settle has the servers write out what they hold, so that the next timed step does not pay for the last.
-func (r *rig) settle(ctx context.Context) error {
-	for _, flush := range r.flushes {
-		if err := flush(ctx); err != nil {
-			return fmt.Errorf("flush a server: %w", err)
+func (r *rig) mysqlServer(ctx context.Context) (*server, error) {
+	return r.sqlServer(ctx, "MySQL", "", "RESET BINARY LOGS AND GTIDS", func() (*local.Server, error) {
+		return local.MySQL(ctx, local.MySQLOptions{Durable: true, LocalInfile: true})
+	})
+}
+
+func (r *rig) sqlServer(ctx context.Context, name, database, flush string, start func() (*local.Server, error)) (*server, error) {
+	if s := r.servers[name]; s != nil {
+		return s, nil
+	}
+	started, err := start()
+	if err != nil {
+		return nil, err
+	}
+	r.lasting.add(started.Close)
+	admin, err := local.OpenSQL(started.URL(database))
+	if err != nil {
+		return nil, err
+	}
+	r.lasting.add(admin.Close)
+	var version string
+	err = admin.QueryRowContext(ctx, "SELECT version()").Scan(&version)
+	slog.Info("started "+name, "version", version)
+	r.servers[name] = &server{Server: started, admin: admin, flush: func(ctx context.Context) error { return execAll(ctx, admin, flush) }}
+	return r.servers[name], err
+}
+
+func execAll(ctx context.Context, db *sql.DB, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := db.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("%.60s: %w", statement, err)
 		}
 	}
 	return nil
 }
 
-// run lets the servers settle, then runs towline, which must succeed.
-func (r *rig) run(ctx context.Context, args ...string) (program.Result, error) {
-	if err := r.settle(ctx); err != nil {
-		return program.Result{}, err
-	}
-	r.log.Info("running towline " + args[0])
-	process, err := program.Start(r.towline, args, nil)
+// folder returns an empty folder that lasts as long as the case.
+func (r *rig) folder() (string, error) {
+	folder, err := child.NewFolder()
 	if err != nil {
-		return program.Result{}, err
+		return "", err
 	}
-	result, err := process.Wait(ctx)
-	if err == nil && result.Code != 0 {
-		err = fmt.Errorf("towline %s exited with code %d:\n%s%s", args[0], result.Code, result.Stdout, result.Stderr)
-	}
-	return result, err
+	r.passing.add(folder.Remove)
+	return folder.Path, nil
 }
 
-// verify fails unless the target equals the source. It counts the rows too, so as not to rest on towline's word alone.
-func (r *rig) verify(ctx context.Context, source, target string, db *sql.DB, want int) (figure, error) {
-	if _, err := r.run(ctx, "verify", source, target); err != nil {
-		return figure{}, err
+// pipelineFile saves text, and returns the flags that name it.
+func (r *rig) pipelineFile(text string) ([]string, error) {
+	folder, err := r.folder()
+	if err != nil {
+		return nil, err
 	}
-	var rows int
-	if err := db.QueryRowContext(ctx, "SELECT count(*) FROM readings").Scan(&rows); err != nil {
-		return figure{}, err
-	}
-	if rows != want {
-		return figure{}, fmt.Errorf("the target has %d rows, not %d", rows, want)
-	}
-	return figure{what: "verified equal", value: fmt.Sprintf("%d rows", rows)}, nil
+	file := filepath.Join(folder, "pipeline.yaml")
+	return []string{"-f", file}, os.WriteFile(file, []byte(text), 0o600)
 }

@@ -14,16 +14,21 @@ import (
 type MySQLOptions struct {
 	// LocalInfile allows LOAD DATA LOCAL, which MySQL ships without.
 	LocalInfile bool
+	// Durable keeps the stock settings. Otherwise the server uses little memory and does not sync its commits to disk.
+	Durable bool
 }
 
-// MySQL starts a MySQL server that uses little memory and does not sync its commits to disk.
+// MySQL starts a MySQL server.
 func MySQL(ctx context.Context, options MySQLOptions) (*Server, error) {
 	mysqld, err := mysqlServer.Program(ctx, "mysqld")
 	if err != nil {
 		return nil, err
 	}
 	return newServer("MySQL", func(s *Server) error {
-		args := append(innodbArgs(s), "--innodb-flush-method=nosync", "--skip-log-bin", "--performance-schema=off")
+		args := append(folderArgs(s), "--secure-file-priv="+s.folder.Path)
+		if !options.Durable {
+			args = append(innodbArgs(s), "--innodb-flush-method=nosync", "--skip-log-bin", "--performance-schema=off")
+		}
 		if err := run(exec.CommandContext(ctx, mysqld, append(slices.Clone(args), "--initialize-insecure")...)); err != nil {
 			return err
 		}
@@ -34,10 +39,12 @@ func MySQL(ctx context.Context, options MySQLOptions) (*Server, error) {
 
 // innodbArgs are the arguments that MySQL and MariaDB share, both to create a data folder and to serve it.
 func innodbArgs(s *Server) []string {
-	args := []string{
-		"--no-defaults", "--datadir=" + s.path("data"), "--tmpdir=" + s.folder.Path,
-		"--innodb-buffer-pool-size=64M", "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--innodb-use-native-aio=0",
-	}
+	return append(folderArgs(s),
+		"--innodb-buffer-pool-size=64M", "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--innodb-use-native-aio=0")
+}
+
+func folderArgs(s *Server) []string {
+	args := []string{"--no-defaults", "--datadir=" + s.path("data"), "--tmpdir=" + s.folder.Path}
 	if isRoot() {
 		args = append(args, "--user=root")
 	}

@@ -35,6 +35,7 @@ var (
 	MongoTools     = Package{name: "mongo-tools", program: "mongoexport", conda: "mongo-tools"}
 	PostgresServer = Package{name: "postgresql", program: "initdb", folders: []string{"/usr/lib/postgresql/*/bin"}, conda: "postgresql"}
 	mysqlServer    = Package{name: "mysql", program: "mysqld", folders: []string{"/usr/sbin"}, accepts: isMySQL, conda: "mysql-server"}
+	SQLiteShell    = Package{name: "sqlite", program: "sqlite3", conda: "sqlite"}
 	GoReleaser     = Package{name: "goreleaser", program: "goreleaser", conda: "goreleaser=2"}
 	Linter         = Package{name: "golangci-lint", program: "golangci-lint", accepts: isLinterV2, conda: "golangci-lint=2"}
 )

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/towline-db/towline/internal/db/oracle"
@@ -15,76 +14,65 @@ import (
 
 // followOracle reads one large transaction from the simulator, as rows and as redo, and has towline sync apply it.
 func followOracle(ctx context.Context, r *rig) ([]figure, error) {
-	from, address, err := r.oracle(ctx)
+	from, err := r.oracle(ctx)
 	if err != nil {
 		return nil, err
 	}
-	to, target, err := r.postgres(ctx)
+	applied, err := r.follower(ctx, &from, postgres, direct, r.rows)
 	if err != nil {
 		return nil, err
 	}
-	sync := []string{"sync", "--until-caught-up", address, target}
-	if _, err := r.run(ctx, sync...); err != nil {
-		return nil, err
-	}
-	source, err := oracle.OpenSource(ctx, address, oracle.Options{Filter: func(_, name string) bool { return name == "readings" }, OwnSchema: true, Capture: logminer.Capture{}})
+	source, err := oracle.OpenSource(ctx, from.url, oracle.Options{Filter: func(_, name string) bool { return name == from.table }, OwnSchema: true, Capture: logminer.Capture{}})
 	if err != nil {
 		return nil, err
 	}
-	r.closers = append(r.closers, source.Close)
-	reads := oracleReads{db: from, source: source, rows: r.documents}
+	r.passing.add(source.Close)
+	from.rows = r.rows
+	reads := oracleReads{db: from.sql, source: source, rows: from.rows}
 	if err := reads.begin(ctx); err != nil {
 		return nil, err
 	}
-	r.log.Info("committing one transaction", "rows", reads.rows)
 	const insert = `INSERT INTO "readings" SELECT n, 'sensor ' || MOD(n, 977), n / 100, DATE '2024-01-01' + MOD(n, 366) FROM (SELECT LEVEL n FROM DUAL CONNECT BY LEVEL <= :1)`
-	if _, err := from.ExecContext(ctx, insert, reads.rows); err != nil {
+	if _, err := from.sql.ExecContext(ctx, insert, from.rows); err != nil {
 		return nil, err
 	}
-	var took [4]time.Duration
-	for i, read := range []func(context.Context) (int, error){reads.load, reads.bareLoad, reads.stream, reads.bareStream} {
-		start := time.Now()
-		if n, err := read(ctx); err != nil || n != reads.rows {
-			return nil, errors.Join(err, fmt.Errorf("read %d gave %d rows", i, n))
-		}
-		took[i] = time.Since(start)
+	load, bareLoad := r.reader("the load", from.rows, reads.load), r.reader("a bare driver loop", from.rows, reads.bareLoad)
+	stream, bareStream := r.reader("the stream", from.rows, reads.stream), r.reader("a bare driver loop", from.rows, reads.bareStream)
+	parsing := &side{name: "parsing", once: func(ctx context.Context, last bool) (run, error) {
+		measured, err := stream.once(ctx, last)
+		measured.elapsed = reads.parsing
+		return measured, err
+	}}
+	err = r.alternate(ctx, nil, load, bareLoad, parsing, bareStream)
+	if err == nil {
+		err = applied.take(ctx, true)
 	}
-	passed, err := r.run(ctx, sync...)
-	if err != nil {
-		return nil, err
-	}
-	verified, err := r.verify(ctx, address, target, to, reads.rows)
 	return []figure{
-		rate("the load, in one range", reads.rows, took[0]), rate("a bare driver loop over the rows", reads.rows, took[1]), speedRatio(took[0], took[1], 0.7),
-		rate("the stream", reads.rows, took[2]), rate("its parsing, after the commit", reads.rows, reads.parsing),
-		rate("a bare driver loop over the redo", reads.rows, took[3]), speedRatio(reads.parsing, took[3], 1),
-		rate("towline sync, one transaction", reads.rows, passed.Elapsed), peakMemory("peak memory", passed.PeakRSS), verified,
+		{"Oracle simulator: the load of one range", speed, load, bareLoad, atLeast(0.7)},
+		{"Oracle simulator: parsing redo", speed, parsing, bareStream, atLeast(1)},
+		{work: "Oracle simulator: one transaction of all the rows", measure: duration, towline: applied},
 	}, err
 }
 
-// oracle starts the simulator with an empty table, and returns its owner's connection and URL.
-func (r *rig) oracle(ctx context.Context) (*sql.DB, string, error) {
+// oracle starts the simulator with an empty table.
+func (r *rig) oracle(ctx context.Context) (source, error) {
 	server, err := sim.Start(sim.Options{})
 	if err != nil {
-		return nil, "", err
+		return source{}, err
 	}
-	r.closers = append(r.closers, func() error {
+	r.passing.add(func() error {
 		server.Close()
 		return nil
 	})
 	db, err := sql.Open("oracle", server.AdminURL()+"?PREFETCH_ROWS=1000")
 	if err != nil {
-		return nil, "", err
+		return source{}, err
 	}
-	r.closers = append(r.closers, db.Close)
+	r.passing.add(db.Close)
 	db.SetMaxOpenConns(1) // LogMiner belongs to a session
-	for _, statement := range []string{`CREATE TABLE "readings" (id NUMBER(18) PRIMARY KEY, sensor VARCHAR2(20), reading NUMBER(12,2), day DATE)`,
-		`ALTER TABLE "readings" ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS`} {
-		if _, err := db.ExecContext(ctx, statement); err != nil {
-			return nil, "", err
-		}
-	}
-	return db, server.AdminURL(), nil
+	return source{database: &database{url: server.AdminURL(), sql: db}, table: "readings"}, execAll(ctx, db,
+		`CREATE TABLE "readings" (id NUMBER(18) PRIMARY KEY, sensor VARCHAR2(20), reading NUMBER(12,2), day DATE)`,
+		`ALTER TABLE "readings" ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS`)
 }
 
 // oracleReads are the ways to read the table's rows. Each returns their number.

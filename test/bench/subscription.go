@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// againstSubscription sets towline sync against PostgreSQL's own logical replication, on a backlog of small transactions.
+func againstSubscription(ctx context.Context, r *rig) ([]figure, error) {
+	from, err := r.newSource(ctx, table, r.rows, &r.passing)
+	if err != nil {
+		return nil, err
+	}
+	ours, err := r.follower(ctx, &from, postgres, direct, r.changes())
+	if err != nil {
+		return nil, err
+	}
+	to, err := subscribe(ctx, r, from)
+	if err != nil {
+		return nil, err
+	}
+	var lastKey int
+	theirs := &side{name: "its own subscription", once: func(ctx context.Context, last bool) (run, error) {
+		var waited time.Duration // for the server to start its worker, which is not held against it
+		measured, err := r.timed(ctx, r.changes(), func() error {
+			began := time.Now()
+			err := errors.Join(execAll(ctx, to.sql, "ALTER SUBSCRIPTION bench ENABLE"), await(ctx, to.sql, workerRuns))
+			waited = time.Since(began)
+			return errors.Join(err, await(ctx, to.sql, fmt.Sprintf("EXISTS (SELECT FROM orders WHERE id = %d)", lastKey)))
+		})
+		measured.elapsed -= waited
+		return measured, errors.Join(err, pause(ctx, to), r.check(ctx, from, to, last))
+	}}
+	past := newHistory(&from)
+	makeBacklog := func() (err error) {
+		lastKey, err = past.changeOrders(ctx, r.changes())
+		return err
+	}
+	return []figure{{"PostgreSQL backlog into PostgreSQL", speed, ours, theirs, atLeast(1.5)}}, r.alternate(ctx, makeBacklog, ours, theirs)
+}
+
+const workerRuns = "EXISTS (SELECT FROM pg_stat_subscription WHERE pid IS NOT NULL)"
+
+// subscribe returns a copy of from with a paused subscription to it, which is binary and does not wait for the disk.
+func subscribe(ctx context.Context, r *rig, from source) (*database, error) {
+	to, err := r.target(ctx, postgres)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.call(ctx, "copy", from.url, to.url); err != nil {
+		return nil, err
+	}
+	err = errors.Join(execAll(ctx, from.sql, "CREATE PUBLICATION bench FOR TABLE orders"), execAll(ctx, to.sql,
+		"ALTER SYSTEM SET wal_retrieve_retry_interval = '10ms'", "SELECT pg_reload_conf()",
+		"CREATE SUBSCRIPTION bench CONNECTION '"+from.url+"' PUBLICATION bench WITH (enabled = false, copy_data = false, binary = true, synchronous_commit = off)"))
+	r.passing.add(func() error { return execAll(ctx, to.sql, "DROP SUBSCRIPTION IF EXISTS bench") })
+	return to, err
+}
+
+// pause stops the subscription once the source knows how far it has come, so that no later run reads the same log again.
+func pause(ctx context.Context, to *database) error {
+	return errors.Join(execAll(ctx, to.sql, "CHECKPOINT"), await(ctx, to.sql, "EXISTS (SELECT FROM pg_stat_subscription WHERE latest_end_lsn = received_lsn)"),
+		execAll(ctx, to.sql, "ALTER SUBSCRIPTION bench DISABLE"), await(ctx, to.sql, "NOT "+workerRuns))
+}
+
+// await returns once a condition holds.
+func await(ctx context.Context, db *sql.DB, condition string) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	for holds := false; ; time.Sleep(5 * time.Millisecond) {
+		if err := db.QueryRowContext(ctx, "SELECT "+condition).Scan(&holds); err != nil || holds {
+			return err
+		}
+	}
+}
