@@ -19,12 +19,19 @@ func withOwner(ctx context.Context, p *engine.Pipeline, sink model.Sink, needed 
 		}
 		defer func() { _ = capture.Close() }()
 	}
+	guarded := func(ctx context.Context, owner request.Owner) error {
+		if halves, ok := owner.(request.Halves); ok {
+			halves.Trail = capture
+			owner = halves
+		}
+		return use(ctx, owner)
+	}
 	if needed {
-		return p.WithOwner(ctx, sink, capture, use)
+		return p.WithOwner(ctx, sink, capture, guarded)
 	}
 	owner, err := p.Owner(ctx, sink, capture)
 	if err != nil {
 		return err
 	}
-	return use(ctx, owner)
+	return guarded(ctx, owner)
 }

@@ -64,10 +64,10 @@ func (f *follower) answer(ctx context.Context, r request.Request) (request.Reply
 	}
 	t, w := f.survey.tables[r.Table], f.watches[r.Watch]
 	switch {
-	case t == nil && f.trail == nil:
+	case t == nil && (f.trail == nil || r.Kind == request.Watch && !f.wouldTake(r.Table)):
 		return refuse("it does not take %s: give the same pipeline file and --tables", r.Table)
 	case t == nil:
-		return request.Reply{Lost: true}, nil
+		return request.Reply{Lost: true, Absent: true}, nil
 	case r.Kind == request.Touch && f.trail == nil:
 		return f.touch(ctx, t, r.Keys)
 	case r.Kind == request.Touch: // capture has put the rows in the trail
@@ -101,6 +101,16 @@ func (f *follower) answer(ctx context.Context, r request.Request) (request.Reply
 		return f.remove(ctx, w, r.Keys)
 	}
 	return refuse("it cannot do %q: use the same version of Towline as it does", r.Kind)
+}
+
+// wouldTake is Config.Takes for a full name, in which any dot may be the one after the database.
+func (f *follower) wouldTake(full string) bool {
+	for i, c := range full {
+		if c == '.' && f.Config.Takes(full[:i], full[i+1:]) {
+			return true
+		}
+	}
+	return f.Config.Takes("", full)
 }
 
 // shape differs unless two processes make the same target rows of a source row.

@@ -6,10 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/towline-db/towline/internal/model"
 )
@@ -94,54 +91,6 @@ func (c Client) read(answer []byte, err error) (reply Reply, _ error) {
 		err = fmt.Errorf("pipeline %q: %s", c.Pipeline, reply.Error)
 	}
 	return reply, err
-}
-
-// Halves is the Owner of a pipeline that has a trail.
-type Halves struct {
-	Capture  Owner // nil if it is not running
-	Appliers []Owner
-}
-
-// Ask implements Owner. Capture alone reads the source, and the appliers alone know the target's keys.
-func (h Halves) Ask(ctx context.Context, r Request) (Reply, error) {
-	var joined Reply
-	first, kind := Request{Kind: Mark}, r.Kind
-	switch kind {
-	case Touch: // the appliers then say which rows they have set aside
-		first = r
-	case Reload:
-		first, r = r, first
-	}
-	switch {
-	case kind == Sweep: // neither half has both the source and the target's keys
-		return Reply{Lost: true}, nil
-	case h.Capture == nil && first.Kind != Mark:
-		return joined, errors.New("capture is not running, and only it can read the source for this pipeline: start it")
-	case h.Capture != nil && r.Kind != Close:
-		var err error
-		if joined, err = h.Capture.Ask(ctx, first); err != nil {
-			return joined, err
-		}
-		if joined.Lost && kind != Touch && kind != Reload { // an applier passes no mark until the trail is settled
-			return joined, nil
-		}
-	}
-	replies := make([]Reply, len(h.Appliers))
-	group, ctx := errgroup.WithContext(ctx)
-	for i, applier := range h.Appliers {
-		group.Go(func() (err error) {
-			replies[i], err = applier.Ask(ctx, r)
-			return err
-		})
-	}
-	err := group.Wait()
-	for _, reply := range replies {
-		joined.Lost, joined.Indexes = joined.Lost || reply.Lost, append(joined.Indexes, reply.Indexes...)
-		joined.Start += reply.Start
-	}
-	slices.Sort(joined.Indexes)
-	joined.Indexes = slices.Compact(joined.Indexes)
-	return joined, err
 }
 
 // AwaitSettled returns once the owner has nothing left to load or sweep.

@@ -54,6 +54,8 @@ type Request struct {
 type Reply struct {
 	// Lost says that the table is loading, or that the watch has not seen every write.
 	Lost bool `json:"lost,omitempty"`
+	// Absent comes with Lost from an applier that would take the table, but has not met it in its trail.
+	Absent bool `json:"absent,omitempty"`
 	// Start answers Watch and Check. It changes if a Watch is carried out twice, as by
 	// two owners in turn, since the second has not seen the writes before it.
 	Start uint64 `json:"start,omitempty"`
