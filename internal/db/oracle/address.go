@@ -62,9 +62,6 @@ func parseAddress(address string) (*configurations.ConnectionConfig, error) {
 	case !options.Has("connStr"):
 		return nil, errors.New("the Oracle address is malformed: " + addressForms + "; in a password, write ? as %3F")
 	}
-	if !options.Has("PREFETCH_ROWS") {
-		options.Set("PREFETCH_ROWS", "1000")
-	}
 	if user == "" && !options.Has("AUTH TYPE") {
 		return nil, errors.New("the Oracle address has no user: " + addressForms)
 	}
@@ -75,6 +72,9 @@ func parseAddress(address string) (*configurations.ConnectionConfig, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the Oracle address cannot be used (%s): %s", strings.ReplaceAll(err.Error(), target.String(), "..."), addressForms)
+	}
+	if !options.Has("PREFETCH_ROWS") {
+		config.PrefetchRows = 0 // each use chooses
 	}
 	return config, nil
 }

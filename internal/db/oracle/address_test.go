@@ -9,17 +9,17 @@ import (
 func TestEveryFormOfAddressIsRead(t *testing.T) {
 	const descriptor = "(DESCRIPTION=(ADDRESS=(PROTOCOL=TCP)(HOST=db)(PORT=1600))(CONNECT_DATA=(SERVICE_NAME=hr.example)))"
 	for address, want := range map[string]string{
-		"oracle://u:p@db/svc":                                "u p db:1521 svc  1000 false",
+		"oracle://u:p@db/svc":                                "u p db:1521 svc  0 false",
 		"oracle://u:p%40%2F@db:1522/svc?prefetch_rows=5":     "u p@/ db:1522 svc  5 false",
-		"oracle://C##T:p@s/#s@db/svc?SSL=true":               "C##T p@s/#s db:1521 svc  1000 true",
-		"oracle://u:p@db:1521:ORCL":                          "u p db:1521  ORCL 1000 false",
-		"oracle://u:p@[::1]?SID=ORCL":                        "u p [::1]:1521  ORCL 1000 false",
-		"oracle://u:p@" + descriptor:                         "u p db:1600 hr.example  1000 false",
-		"oracle://u:p@:0/?connstr=" + descriptor:             "u p db:1600 hr.example  1000 false",
-		"jdbc:oracle:thin:u/p@db:1521:XE":                    "u p db:1521  XE 1000 false",
-		`jdbc:oracle:thin:u/"p@?"@//db:1/svc`:                "u p@? db:1 svc  1000 false",
-		"jdbc:oracle:thin:@tcps://db/svc?user=u&password=p@": "u p@ db:1521 svc  1000 true",
-		"JDBC:ORACLE:THIN:u/p@" + descriptor + "\r\n":        "u p db:1600 hr.example  1000 false",
+		"oracle://C##T:p@s/#s@db/svc?SSL=true":               "C##T p@s/#s db:1521 svc  0 true",
+		"oracle://u:p@db:1521:ORCL":                          "u p db:1521  ORCL 0 false",
+		"oracle://u:p@[::1]?SID=ORCL":                        "u p [::1]:1521  ORCL 0 false",
+		"oracle://u:p@" + descriptor:                         "u p db:1600 hr.example  0 false",
+		"oracle://u:p@:0/?connstr=" + descriptor:             "u p db:1600 hr.example  0 false",
+		"jdbc:oracle:thin:u/p@db:1521:XE":                    "u p db:1521  XE 0 false",
+		`jdbc:oracle:thin:u/"p@?"@//db:1/svc`:                "u p@? db:1 svc  0 false",
+		"jdbc:oracle:thin:@tcps://db/svc?user=u&password=p@": "u p@ db:1521 svc  0 true",
+		"JDBC:ORACLE:THIN:u/p@" + descriptor + "\r\n":        "u p db:1600 hr.example  0 false",
 	} {
 		c, err := parseAddress(address)
 		if err != nil {

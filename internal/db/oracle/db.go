@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -16,8 +17,14 @@ import (
 
 const rootContainer = "CDB$ROOT"
 
-// The driver holds a whole fetch in memory, so rows that may be huge come a few at a time.
-const largeRowsPerFetch = 16
+// A fetch is a round trip, and the driver holds all of it in memory, so the rows in one
+// depend on how large they may be. The sizes are few, since a session keeps its own.
+const (
+	narrowRowsPerFetch = 8000
+	redoRowsPerFetch   = 4000 // a row of redo has at most 4,000 bytes of text
+	usualRowsPerFetch  = 1000
+	largeRowsPerFetch  = 16
+)
 
 // DB is what reads and capture methods share. It is safe for concurrent use.
 type DB struct {
@@ -63,11 +70,22 @@ func (db *DB) describe(ctx context.Context) error {
 func (db *DB) Login() configurations.ConnectionConfig { return *db.config }
 
 // Connect returns a session of the caller's own.
-func (db *DB) Connect(ctx context.Context) (*Session, error) { return connect(ctx, *db.config) }
+func (db *DB) Connect(ctx context.Context) (*Session, error) {
+	return db.connect(ctx, db.fetch(usualRowsPerFetch))
+}
+
+// fetch returns the rows to a fetch that the address asks for, or else ours.
+func (db *DB) fetch(ours int) int { return cmp.Or(db.config.PrefetchRows, ours) }
+
+func (db *DB) connect(ctx context.Context, fetch int) (*Session, error) {
+	config := *db.config
+	config.PrefetchRows = fetch
+	return connect(ctx, config)
+}
 
 // ConnectRoot is Connect, but to the root container if the database has containers.
 func (db *DB) ConnectRoot(ctx context.Context) (*Session, error) {
-	session, err := db.Connect(ctx)
+	session, err := db.connect(ctx, db.fetch(redoRowsPerFetch))
 	if err != nil || db.Container == "" {
 		return session, err
 	}
@@ -82,7 +100,7 @@ func (db *DB) ConnectRoot(ctx context.Context) (*Session, error) {
 
 // Query is Session.Query on any free session.
 func (db *DB) Query(ctx context.Context, query string, args []any, visit func(Record) error) error {
-	return db.with(ctx, db.config.PrefetchRows, func(s *Session) error { return s.Query(ctx, query, args, visit) })
+	return db.with(ctx, db.fetch(usualRowsPerFetch), func(s *Session) error { return s.Query(ctx, query, args, visit) })
 }
 
 // with lends out a session that fetches so many rows at a time.
@@ -94,9 +112,7 @@ func (db *DB) with(ctx context.Context, fetch int, use func(*Session) error) (er
 	}
 	db.mu.Unlock()
 	if session == nil {
-		config := *db.config
-		config.PrefetchRows = fetch
-		if session, err = connect(ctx, config); err != nil {
+		if session, err = db.connect(ctx, fetch); err != nil {
 			return err
 		}
 	}

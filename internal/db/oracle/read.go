@@ -56,13 +56,7 @@ func (r *reader) selection() string {
 
 // query runs a statement that starts with the selection, as of an SCN that is no older than the stream.
 func (r *reader) query(ctx context.Context, q *statement, visit func(model.Row, Record) error) error {
-	fetch, width := r.source.config.PrefetchRows, 0
-	for _, c := range r.columns {
-		if width += c.Length; c.Kind == CLOB || c.Kind == BLOB || width > 64<<10 {
-			fetch = min(fetch, largeRowsPerFetch)
-		}
-	}
-	return r.source.with(ctx, fetch, func(session *Session) error {
+	return r.source.with(ctx, r.rowsPerFetch(), func(session *Session) error {
 		if err := r.source.reachFloor(ctx, session); err != nil {
 			return err
 		}
@@ -74,6 +68,21 @@ func (r *reader) query(ctx context.Context, q *statement, visit func(model.Row, 
 			return visit(row, record)
 		})
 	})
+}
+
+func (r *reader) rowsPerFetch() int {
+	const cellBytes = 64 // what the driver keeps of a value, besides any text
+	width, hasLOB := 0, false
+	for _, c := range r.columns {
+		width, hasLOB = width+c.Length, hasLOB || c.Kind == CLOB || c.Kind == BLOB
+	}
+	switch {
+	case hasLOB || width > 64<<10:
+		return min(r.source.fetch(largeRowsPerFetch), largeRowsPerFetch)
+	case width+cellBytes*len(r.columns) <= 1<<10:
+		return r.source.fetch(narrowRowsPerFetch)
+	}
+	return r.source.fetch(usualRowsPerFetch)
 }
 
 func (r *reader) decode(record Record) (model.Row, error) {
