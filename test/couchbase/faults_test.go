@@ -160,7 +160,7 @@ func TestLateWriteNeverOvertakesTheNextClaim(t *testing.T) {
 }
 
 func TestPoolIsBounded(t *testing.T) {
-	const pool = 256
+	const pool = 1024
 	server := Mock(t, Options{})
 	s := target.Own(t, server.URL())
 	a, release := s.Prepared(table("a")), make(chan struct{})
@@ -178,7 +178,7 @@ func TestPoolIsBounded(t *testing.T) {
 		}
 		return Fault{Until: release}
 	})
-	must(t, s.Load(a, numbered(4*pool)...))
+	must(t, s.Load(a, numbered(2*pool)...))
 }
 
 func TestSwappedCheckpointFencesItsOwner(t *testing.T) {

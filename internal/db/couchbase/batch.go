@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"sync"
 	"time"
@@ -17,14 +16,13 @@ import (
 )
 
 // All lanes share poolSlots. A write takes one, and one more for each slotBytes of its body.
+// They are half of what the driver can queue for a node.
 const (
-	poolSlots = 256
-	slotBytes = 128 << 10
-	keyLocks  = 4096
+	poolSlots = 1024
+	slotBytes = 32 << 10
 )
 
 var (
-	keySeed = maphash.MakeSeed()
 	// errStale reports a document that has changed since its Cas was read.
 	errStale       = errors.New("the document has changed")
 	errNothingToDo = errors.New("the document is already gone")
@@ -149,9 +147,8 @@ func (b *batch) start(verb, collection, key string, size int, send func(*gocb.Co
 	b.group.Go(func() error {
 		defer c.pool.Release(slots)
 		// The driver's retries can reorder two writes of one key.
-		lock := &c.keyLocks[maphash.String(keySeed, key)%keyLocks]
-		lock.Lock()
-		defer lock.Unlock()
+		c.writing.lock(key)
+		defer c.writing.unlock(key)
 		if err := c.prove(b.ctx); err != nil {
 			return err
 		}

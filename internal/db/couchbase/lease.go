@@ -31,8 +31,8 @@ type claim struct {
 	lanes    int
 	owner    string // random, and so no other claim's
 
-	pool     *semaphore.Weighted
-	keyLocks [keyLocks]sync.Mutex
+	pool    *semaphore.Weighted
+	writing *keyLocks
 
 	// alive ends, with the reason as its cause, when nothing more may be written.
 	alive   context.Context
@@ -53,7 +53,7 @@ type claim struct {
 
 // takeLease fails with ErrHeld while the lease's document exists.
 func takeLease(s *store, pipeline string, lanes int) (*claim, error) {
-	c := &claim{store: s, pipeline: pipeline, lanes: lanes, owner: rand.Text(), pool: semaphore.NewWeighted(poolSlots)}
+	c := &claim{store: s, pipeline: pipeline, lanes: lanes, owner: rand.Text(), pool: semaphore.NewWeighted(poolSlots), writing: newKeyLocks()}
 	sent := time.Now()
 	result, err := s.in(s.ownCollection()).Insert(leasePrefix+pipeline, c.leaseBody(), &gocb.InsertOptions{Expiry: leaseTerm, DurabilityLevel: c.leaseLevel()})
 	if errors.Is(err, gocb.ErrDocumentExists) {
