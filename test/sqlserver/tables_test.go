@@ -158,3 +158,24 @@ trigger alarm on t: ALTER TABLE [dbo].[t] DISABLE TRIGGER [alarm]`; got != want 
 		t.Errorf("got\n%s", got)
 	}
 }
+
+func TestChangesOfSeveralStatementsAreAppliedOnceOrRolledBack(t *testing.T) {
+	t.Parallel()
+	s := target.Own(t, sqlserver.URL(t))
+	table := s.Prepared(conformance.Pair("t", model.TypeInt, model.TypeInt))
+	var rows, keys []model.Row
+	for i := range int64(8001) {
+		rows, keys = append(rows, model.Row{number(i), number(-i)}), append(keys, model.Row{number(i)})
+	}
+	must(t, s.Put(table, rows...))
+	for _, commits := range []bool{false, true} {
+		s.Expect(table, rows...)
+		tx, err := s.Begin(t.Context(), 0)
+		must(t, err)
+		if must(t, tx.Write(t.Context(), []model.Writes{{Table: table, Deletes: keys[1:]}})); commits {
+			must(t, tx.Commit(t.Context(), nil))
+		}
+		tx.Rollback()
+	}
+	s.Expect(table, rows[0])
+}

@@ -39,6 +39,7 @@ type conn struct {
 	database database
 
 	inTransaction bool
+	beginDue      bool   // the server has not been told of the transaction
 	snapshot      bool   // the isolation level is SNAPSHOT
 	identityOn    string // the table for which a failed batch may have left IDENTITY_INSERT on
 	lock          string // the resource that it holds
@@ -126,6 +127,11 @@ func (c *conn) call(ctx context.Context, exchange func(context.Context) error) e
 	}
 	if !c.sockets.isOpen() {
 		return lostError{net.ErrClosed}
+	}
+	if c.beginDue {
+		if err := c.runBegun(ctx, ""); err != nil {
+			return err
+		}
 	}
 	defer context.AfterFunc(ctx, c.sockets.close)()
 	err := exchange(context.WithoutCancel(ctx))
@@ -254,9 +260,21 @@ func (c *conn) queryRow(ctx context.Context, query sqlsink.Statement, types ...m
 	return rows[0], nil
 }
 
+// Begin leaves the statement to the next call, with which it may share a round trip.
 func (c *conn) Begin(ctx context.Context) error {
-	c.inTransaction = true
-	return c.run(ctx, "BEGIN TRANSACTION")
+	if err := c.isolate(ctx, false); err != nil {
+		return err
+	}
+	c.inTransaction, c.beginDue = true, true
+	return nil
+}
+
+// runBegun is run for a batch that may follow BEGIN TRANSACTION, if that is due.
+func (c *conn) runBegun(ctx context.Context, batch string) error {
+	if c.beginDue {
+		c.beginDue, batch = false, "BEGIN TRANSACTION;\n"+batch
+	}
+	return c.run(ctx, batch)
 }
 
 func (c *conn) Commit(ctx context.Context) error {
@@ -266,7 +284,8 @@ func (c *conn) Commit(ctx context.Context) error {
 }
 
 func (c *conn) Rollback(ctx context.Context) error {
-	if !c.inTransaction {
+	if !c.inTransaction || c.beginDue {
+		c.inTransaction, c.beginDue = false, false
 		return nil
 	}
 	batch := "IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION"

@@ -51,7 +51,7 @@ func (c *conn) write(ctx context.Context, w sqlsink.Writes) (err error) {
 	l := w.Layout
 	if w.Truncate {
 		// TRUNCATE would shut out every reader until the commit, and fails under a foreign key.
-		err = c.run(ctx, "DELETE FROM "+l.Name)
+		err = c.runBegun(ctx, "DELETE FROM "+l.Name)
 	} else if len(w.Deletes) > 0 {
 		key := l.Table.Key[:len(w.Deletes[0])]
 		err = c.apply(ctx, l, key, w.Deletes, "DELETE t"+joinStage(l, key))
@@ -121,15 +121,20 @@ func (c *conn) insertStaged(ctx context.Context, l *sqlsink.Layout, rows []model
 
 // apply runs a batch on each part of rows, which have the given columns.
 func (c *conn) apply(ctx context.Context, l *sqlsink.Layout, columns []int, rows []model.Row, batch string) error {
-	for part := range slices.Chunk(rows, statementRows) {
-		if err := c.fillStage(ctx, l, columns, part); err != nil {
-			return err
+	fill, err := c.createStage(ctx, l, columns)
+	for err == nil && len(rows) > statementRows {
+		if err = fill(rows[:statementRows]); err == nil {
+			err = c.run(ctx, batch+";\nDELETE FROM "+stage)
 		}
-		if err := c.run(ctx, batch+";\n"+dropStage); err != nil {
-			return err
-		}
+		rows = rows[statementRows:]
 	}
-	return nil
+	if err == nil {
+		err = fill(rows)
+	}
+	if err != nil {
+		return err
+	}
+	return c.run(ctx, batch+";\n"+dropStage)
 }
 
 func stageName(column int) string { return fmt.Sprint("c", column) }
@@ -151,17 +156,16 @@ func stageType(c sqlsink.CatalogColumn) sqlsink.CatalogColumn {
 	return c
 }
 
-func (c *conn) fillStage(ctx context.Context, l *sqlsink.Layout, columns []int, rows []model.Row) error {
+// createStage returns a function that adds rows, which have the given columns, to the new stage.
+func (c *conn) createStage(ctx context.Context, l *sqlsink.Layout, columns []int) (fill func([]model.Row) error, err error) {
 	var names, lines []string
 	var types []model.Type
 	for _, i := range columns {
 		names, types = append(names, stageName(i)), append(types, l.Table.Columns[i].Type)
 		lines = append(lines, stageName(i)+" "+declare(stageType(l.Real[i]))+" NULL")
 	}
-	if err := c.run(ctx, "CREATE TABLE "+stage+" ("+strings.Join(lines, ", ")+")"); err != nil {
-		return err
-	}
-	return c.bulkCopy(ctx, stage, names, types, rows)
+	fill = func(rows []model.Row) error { return c.bulkCopy(ctx, stage, names, types, rows) }
+	return fill, c.runBegun(ctx, "CREATE TABLE "+stage+" ("+strings.Join(lines, ", ")+")")
 }
 
 func (c *conn) bulkCopy(ctx context.Context, table string, names []string, types []model.Type, rows []model.Row) error {
@@ -223,7 +227,11 @@ func (c *conn) Scan(ctx context.Context, l *sqlsink.Layout) iter.Seq2[model.Row,
 func (c *conn) Lookup(ctx context.Context, l *sqlsink.Layout, keys []model.Row) iter.Seq2[model.Row, error] {
 	return func(yield func(model.Row, error) bool) {
 		key := l.Table.Key[:len(keys[0])]
-		if err := c.fillStage(ctx, l, key, keys); err != nil {
+		fill, err := c.createStage(ctx, l, key)
+		if err == nil {
+			err = fill(keys)
+		}
+		if err != nil {
 			c.sockets.close() // which drops the stage
 			yield(nil, err)
 			return
