@@ -115,19 +115,50 @@ func appendPrefixed(dst []byte, c *model.Column, f field, v model.Value) []byte 
 }
 
 func appendUTF16(dst []byte, s string) []byte {
+	const notASCII = 0x8080808080808080
 	for dst = slices.Grow(dst, 2*len(s)); s != ""; {
-		if len(s) >= 4 && s[0]|s[1]|s[2]|s[3] < utf8.RuneSelf {
-			dst, s = little.AppendUint64(dst, uint64(s[0])|uint64(s[1])<<16|uint64(s[2])<<32|uint64(s[3])<<48), s[4:]
-			continue
+		for len(s) >= 8 {
+			eight := little.Uint64([]byte(s[:8]))
+			if eight&notASCII != 0 {
+				break
+			}
+			dst, s = little.AppendUint64(little.AppendUint64(dst, widen(uint32(eight))), widen(uint32(eight>>32))), s[8:]
 		}
-		r, size := utf8.DecodeRuneInString(s)
-		if s = s[size:]; r > math.MaxUint16 {
-			high, low := utf16.EncodeRune(r)
-			dst, r = little.AppendUint16(dst, uint16(high)), low
+		for stop := max(len(s)-8, 0); len(s) > stop; {
+			r, size := utf8.DecodeRuneInString(s)
+			if s = s[size:]; r > math.MaxUint16 {
+				high, low := utf16.EncodeRune(r)
+				dst, r = little.AppendUint16(dst, uint16(high)), low
+			}
+			dst = little.AppendUint16(dst, uint16(r))
 		}
-		dst = little.AppendUint16(dst, uint16(r))
 	}
 	return dst
+}
+
+// widen puts a zero after each of four bytes.
+func widen(four uint32) uint64 {
+	n := (uint64(four) | uint64(four)<<16) & 0x0000FFFF0000FFFF
+	return (n | n<<8) & 0x00FF00FF00FF00FF
+}
+
+// appendTime appends a time in UTC as timeForm. The time package is quick only at RFC 3339.
+func appendTime(dst []byte, t time.Time) []byte {
+	dst = t.AppendFormat(dst, time.RFC3339)
+	dst[len(dst)-len("T15:04:05Z")] = ' '
+	point := len(dst) - 1
+	dst = strconv.AppendInt(dst[:point], int64(1e7+t.Nanosecond()/100), 10) // the point takes the leading 1's place
+	dst[point] = '.'
+	return dst
+}
+
+// appendZoned appends v as zonedForm.
+func appendZoned(dst []byte, v model.Value) []byte {
+	sign, hours, minutes := byte('+'), byte(v.Offset().Abs()/time.Hour), byte(v.Offset().Abs()%time.Hour/time.Minute)
+	if v.Offset() < 0 {
+		sign = '-'
+	}
+	return append(appendTime(dst, v.Time().Add(v.Offset())), ' ', sign, '0'+hours/10, '0'+hours%10, ':', '0'+minutes/10, '0'+minutes%10)
 }
 
 // appendText appends a value that is not Null as the server reads it from text.
@@ -140,9 +171,9 @@ func appendText(dst []byte, c *model.Column, v model.Value) []byte {
 	case kind == model.Decimal:
 		return append(dst, model.TrimDecimal(v.Data())...)
 	case c.Type == model.TypeZoned:
-		return v.Time().In(time.FixedZone("", int(v.Offset().Seconds()))).AppendFormat(dst, zonedForm)
+		return appendZoned(dst, v)
 	case kind == model.Time && c.Type != model.TypeDate:
-		return v.Time().AppendFormat(dst, timeForm)
+		return appendTime(dst, v.Time())
 	}
 	return c.AppendText(dst, v)
 }

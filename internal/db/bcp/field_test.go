@@ -108,6 +108,7 @@ func BenchmarkEncode(b *testing.B) {
 	for _, l := range layouts {
 		b.Run(string(l), func(b *testing.B) {
 			var file []byte
+			b.ReportAllocs()
 			for b.Loop() {
 				file, _ = l.appendRows(file[:0], table, rows)
 			}
