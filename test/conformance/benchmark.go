@@ -56,6 +56,7 @@ func BenchmarkSink(b *testing.B, target Target) {
 	}
 	measure := func(name string, step func(*testing.B)) {
 		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
 			for b.Loop() {
 				step(b)
 			}

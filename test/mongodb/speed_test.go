@@ -36,6 +36,7 @@ func BenchmarkBacklog(b *testing.B) {
 		`{'delete':'a', 'deletes':[{'q':{'_id':{'$mod':[2, 0]}}, 'limit':0}]}`)
 
 	var ours, bare time.Duration
+	b.ReportAllocs()
 	for b.Loop() {
 		began := time.Now()
 		backlog := conformance.ReadSource(b, source, reader.End)
@@ -65,6 +66,7 @@ func BenchmarkMark(b *testing.B) {
 			db := open(b, url(b))
 			db.run(`{'create':'a'}`)
 			reader := conformance.ReadSource(b, db.source(), nil)
+			b.ReportAllocs()
 			for b.Loop() {
 				db.insert("a", bson.D{})
 				reader.Batches()
