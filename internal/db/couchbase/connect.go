@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/couchbase/gocb/v2"
@@ -31,6 +32,8 @@ type store struct {
 	*address
 	cluster *gocb.Cluster
 	handle  *gocb.Bucket
+	// collections has a *gocb.Collection by name. One has no ID of the server's, so it outlasts a drop.
+	collections sync.Map
 	// agent is the driver's lower layer, which alone can ask what has reached the disk.
 	agent      *gocbcore.Agent
 	partitions int
@@ -181,7 +184,11 @@ func await[T any](ctx context.Context, start func(done func(T, error)) (gocbcore
 }
 
 func (s *store) in(collection string) *gocb.Collection {
-	return s.handle.Scope(s.scope).Collection(collection)
+	handle, known := s.collections.Load(collection)
+	if !known {
+		handle, _ = s.collections.LoadOrStore(collection, s.handle.Scope(s.scope).Collection(collection))
+	}
+	return handle.(*gocb.Collection)
 }
 
 // get returns a document's body, or a zero Cas if there is none.
