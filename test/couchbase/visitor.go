@@ -34,6 +34,7 @@ func dial(address string) (*gocb.Cluster, error) {
 	password, _ := u.User.Password()
 	return gocb.Connect(u.Scheme+"://"+u.Host, gocb.ClusterOptions{
 		Username: u.User.Username(), Password: password, Transcoder: gocb.NewRawJSONTranscoder(),
+		Tracer: &gocb.NoopTracer{}, Meter: &gocb.NoopMeter{},
 		TimeoutsConfig:     gocb.TimeoutsConfig{KVTimeout: patience},
 		TransactionsConfig: gocb.TransactionsConfig{CleanupConfig: gocb.TransactionsCleanupConfig{DisableLostAttemptCleanup: true}},
 	})

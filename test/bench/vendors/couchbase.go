@@ -2,6 +2,7 @@ package vendors
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/couchbase/gocb/v2"
 	"golang.org/x/sync/errgroup"
@@ -48,9 +49,10 @@ func bareCouchbase(_ context.Context, r *run) (Cost, error) {
 	return r.measure(func() error {
 		for _, page := range pages {
 			var group errgroup.Group
-			for worker := range bareWorkers {
+			var taken atomic.Int64
+			for range bareWorkers {
 				group.Go(func() (err error) {
-					for i := worker; i < len(page) && err == nil; i += bareWorkers {
+					for i := taken.Add(1) - 1; int(i) < len(page) && err == nil; i = taken.Add(1) - 1 {
 						err = write(page[i][model.IDColumn].Data(), page[i][model.DocumentColumn].Data())
 					}
 					return err
