@@ -68,7 +68,7 @@ func (n noticing) Write(p []byte) (int, error) {
 }
 
 // lull is how long a client must send nothing to count as waiting.
-const lull = 5 * time.Millisecond
+const lull = 15 * time.Millisecond
 
 // waves counts the round trips of a protocol with many requests in flight. It holds
 // back every write until the client can send no more without an answer, and then
