@@ -114,10 +114,7 @@ func (w *JSONWriter) double(dst []byte, f float64) []byte {
 	size := math.Abs(f)
 	if size >= 1e-20 && size < 1e21 || math.Float64bits(f) == 0 {
 		start := len(dst)
-		dst = strconv.AppendFloat(dst, f, 'f', -1, 64)
-		if f == math.Trunc(f) {
-			dst = append(dst, ".0"...)
-		}
+		dst = appendPlainDouble(dst, f)
 		if !w.RoughDoubles || survivesRoughParsing(dst[start:], size) {
 			return dst
 		}
@@ -135,6 +132,30 @@ func (w *JSONWriter) double(dst []byte, f float64) []byte {
 		dst = strconv.AppendFloat(dst, f, 'G', -1, 64)
 	}
 	return append(dst, `"}`...)
+}
+
+// appendPlainDouble appends the fewest digits that read back as f, with a point and no exponent.
+func appendPlainDouble(dst []byte, f float64) []byte {
+	// Most are amounts or readings with few places. No other number of 15 digits reads as the same double.
+	const scale = 10_000
+	if size := math.Abs(f); size < 1e11 {
+		if n := uint64(size*scale + 0.5); float64(n)/scale == size {
+			if f < 0 {
+				dst = append(dst, '-')
+			}
+			dst = append(strconv.AppendUint(dst, n/scale, 10), '.')
+			for part := n % scale; ; {
+				part *= 10
+				if dst, part = append(dst, '0'+byte(part/scale)), part%scale; part == 0 {
+					return dst
+				}
+			}
+		}
+	}
+	if dst = strconv.AppendFloat(dst, f, 'f', -1, 64); f == math.Trunc(f) {
+		dst = append(dst, ".0"...)
+	}
+	return dst
 }
 
 // survivesRoughParsing reports whether MySQL reads text as a double of the

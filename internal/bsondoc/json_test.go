@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -37,6 +39,23 @@ func TestTheDriverReadsTheJSONBack(t *testing.T) {
 			want, err := bson.MarshalExtJSON(doc, false, false)
 			if got, _ := bson.MarshalExtJSON(back, false, false); err != nil || !bytes.Equal(got, want) {
 				t.Fatalf("%s is read as\n%s, want\n%s (%v)", out, got, want, err)
+			}
+		}
+	})
+}
+
+func TestADoubleHasTheFewestDigitsThatReadBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		for range 100 {
+			short := float64(rapid.Int64Range(-2e15, 2e15).Draw(t, "digits")) / math.Pow10(rapid.IntRange(0, 6).Draw(t, "places"))
+			for _, f := range []float64{short, math.Nextafter(short, 1e30), math.Nextafter(short, -1e30)} {
+				want := strconv.FormatFloat(f, 'f', -1, 64)
+				if !strings.Contains(want, ".") {
+					want += ".0"
+				}
+				if got := string(appendPlainDouble(nil, f)); got != want {
+					t.Fatalf("got %s, want %s", got, want)
+				}
 			}
 		}
 	})

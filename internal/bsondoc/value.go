@@ -102,33 +102,31 @@ const emptySize = 5 // a length and a closing zero
 
 // cutField splits the first field from the body of a document.
 func cutField(body string) (name string, v Value, rest string, ok bool) {
-	end := strings.IndexByte(body[1:], 0)
-	if end < 0 {
+	end := 1
+	for end < len(body) && body[end] != 0 { // names are too short to repay a call
+		end++
+	}
+	if end == len(body) {
 		return "", Value{}, "", false
 	}
-	name, rest = body[1:1+end], body[end+2:]
-	size := valueSize(body[0], rest)
+	name, rest = body[1:end], body[end+1:]
+	size := int(fixedSizes[body[0]])
+	if size == 0 {
+		size = valueSize(body[0], rest)
+	}
 	if size < 0 || size > len(rest) {
 		return "", Value{}, "", false
 	}
 	return name, Value{body[0], rest[:size]}, rest[size:], true
 }
 
-// valueSize returns the size that the value at the start of s claims, or -1.
+var fixedSizes = [256]uint8{Bool: 1, Int32: 4, Double: 8, Date: 8, Timestamp: 8, Int64: 8, ObjectID: 12, Decimal128: 16}
+
+// valueSize returns the size that the value at the start of s claims, or -1. Its type is not among fixedSizes.
 func valueSize(typ byte, s string) int {
 	switch typ {
 	case Undefined, Null, MinKey, MaxKey:
 		return 0
-	case Bool:
-		return 1
-	case Int32:
-		return 4
-	case Double, Date, Timestamp, Int64:
-		return 8
-	case ObjectID:
-		return 12
-	case Decimal128:
-		return 16
 	case Document, Array, ScopedCode:
 		return prefixedSize(s, 0)
 	case String, Code, Symbol:

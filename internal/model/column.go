@@ -85,7 +85,7 @@ type Limits struct {
 // Holds reports whether c stores v exactly. No text column holds NUL or
 // invalid UTF-8.
 func (c *Column) Holds(v Value) bool {
-	switch v.kind {
+	switch v.Kind() {
 	case Null:
 		return !c.NotNull
 	case Bool:
@@ -102,8 +102,8 @@ func (c *Column) Holds(v Value) bool {
 	case Bytes:
 		return c.Type == TypeBytes && (c.Length == 0 || len(v.s) <= c.Length)
 	case Time:
-		midnight := v.n%(24*60*60) == 0 && v.nanos == 0
-		return c.Type.IsTime() && (c.Type != TypeDate || midnight) && (c.Type == TypeZoned || v.zone == 0) && c.Limits.holdTime(v)
+		midnight := v.n%(24*60*60) == 0 && v.nanos() == 0
+		return c.Type.IsTime() && (c.Type != TypeDate || midnight) && (c.Type == TypeZoned || v.zone() == 0) && c.Limits.holdTime(v)
 	case JSON:
 		return c.Type == TypeJSON && c.Limits.holdBytes(v.s) && c.Limits.HoldCharacters(v.s)
 	case BSON:
@@ -176,8 +176,11 @@ func (l *Limits) holdFloat(f float64) bool {
 }
 
 func (l *Limits) holdTime(v Value) bool {
-	if l.TimeStep > 0 && time.Duration(v.nanos)%l.TimeStep != 0 {
+	if l.TimeStep > 0 && time.Duration(v.nanos())%l.TimeStep != 0 {
 		return false
 	}
-	return l.MaxTime.IsZero() || !v.Time().Before(l.MinTime) && !v.Time().After(l.MaxTime)
+	if l.MaxTime.IsZero() || l.MinTime.Unix() < v.n && v.n < l.MaxTime.Unix() {
+		return true
+	}
+	return !v.Time().Before(l.MinTime) && !v.Time().After(l.MaxTime)
 }

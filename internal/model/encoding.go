@@ -11,8 +11,8 @@ var ErrBadEncoding = errors.New("the bytes are not an encoded row")
 // Append appends a form of v that is no prefix of any other Value's. Trails
 // store it: the kind, then whichever of the number, time and data that kind has.
 func (v Value) Append(dst []byte) []byte {
-	dst = append(dst, byte(v.kind))
-	switch v.kind {
+	dst = append(dst, byte(v.Kind()))
+	switch v.Kind() {
 	case Absent, Null:
 		return dst
 	case Bool, Int:
@@ -20,7 +20,7 @@ func (v Value) Append(dst []byte) []byte {
 	case Float:
 		return binary.LittleEndian.AppendUint64(dst, uint64(v.n))
 	case Time:
-		return binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, v.n), int64(v.nanos)), int64(v.zone))
+		return binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, v.n), int64(v.nanos())), int64(v.zone()))
 	case BSON:
 		dst = append(dst, byte(v.n))
 	}
@@ -54,8 +54,8 @@ type decoder struct {
 }
 
 func (d *decoder) value() Value {
-	v := Value{kind: Kind(d.byte())}
-	switch v.kind {
+	v := Value{head: uint64(d.byte())}
+	switch v.Kind() {
 	case Absent, Null:
 	case Bool, Int:
 		v.n = d.varint()
@@ -64,7 +64,7 @@ func (d *decoder) value() Value {
 			v.n |= int64(d.byte()) << shift
 		}
 	case Time:
-		v.n, v.nanos, v.zone = d.varint(), int32(d.varint()), int16(d.varint())
+		v = timeValue(d.varint(), int32(d.varint()), int16(d.varint()))
 	case BSON:
 		v.n = int64(d.byte())
 		fallthrough

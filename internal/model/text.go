@@ -12,7 +12,7 @@ import (
 // Times are ISO 8601, with year 0 for 1 BC and no trailing zeros, and bytes are
 // hex. Targets store this text, so it must never change.
 func (c *Column) AppendText(dst []byte, v Value) []byte {
-	switch v.kind {
+	switch v.Kind() {
 	case Absent:
 		return dst
 	case Null:
@@ -49,8 +49,8 @@ func (c *Column) appendTime(dst []byte, v Value) []byte {
 		return t.AppendFormat(dst, time.DateOnly)
 	case c.Type == TypeDatetime:
 		return t.AppendFormat(dst, "2006-01-02T15:04:05.999999999")
-	case v.zone != 0:
-		return t.In(time.FixedZone("", int(v.zone)*60)).AppendFormat(dst, time.RFC3339Nano)
+	case v.zone() != 0:
+		return t.In(time.FixedZone("", int(v.zone())*60)).AppendFormat(dst, time.RFC3339Nano)
 	default:
 		return t.AppendFormat(dst, time.RFC3339Nano)
 	}
@@ -62,7 +62,7 @@ func (t *Table) DescribeKey(row Row) string {
 	for i, at := range t.Key {
 		column := &t.Columns[at]
 		text := string(column.AppendText(nil, row[at]))
-		if row[at].kind == Text {
+		if row[at].Kind() == Text {
 			text = strconv.Quote(text)
 		}
 		parts[i] = column.Name + "=" + text

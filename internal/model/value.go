@@ -29,63 +29,66 @@ const (
 // Value is one column of one row. The zero Value is Absent.
 // Two Values are == when they have the same kind and representation.
 type Value struct {
-	kind  Kind
-	zone  int16  // Time: minutes east of UTC
-	nanos int32  // Time
-	n     int64  // Bool, Int, Float bits, Time seconds, BSON type
-	s     string // Decimal, Text, Bytes, JSON, BSON, Rows
+	// head is the Kind, and above it a Time's minutes east of UTC and nanoseconds. With
+	// a field for each, the compiler would keep no Value in registers.
+	head uint64
+	n    int64  // Bool, Int, Float bits, Time seconds, BSON type
+	s    string // Decimal, Text, Bytes, JSON, BSON, Rows
 }
 
 // NullValue returns SQL NULL.
-func NullValue() Value { return Value{kind: Null} }
+func NullValue() Value { return Value{head: uint64(Null)} }
 
 // BoolValue returns b as a Value.
 func BoolValue(b bool) Value {
 	if b {
-		return Value{kind: Bool, n: 1}
+		return Value{head: uint64(Bool), n: 1}
 	}
-	return Value{kind: Bool}
+	return Value{head: uint64(Bool)}
 }
 
 // IntValue returns n as a Value.
-func IntValue(n int64) Value { return Value{kind: Int, n: n} }
+func IntValue(n int64) Value { return Value{head: uint64(Int), n: n} }
 
 // FloatValue returns f as a Value.
-func FloatValue(f float64) Value { return Value{kind: Float, n: int64(math.Float64bits(f))} }
+func FloatValue(f float64) Value { return Value{head: uint64(Float), n: int64(math.Float64bits(f))} }
 
 // DecimalValue returns digits such as "-12.50" as a Value.
-func DecimalValue(digits string) Value { return Value{kind: Decimal, s: digits} }
+func DecimalValue(digits string) Value { return Value{head: uint64(Decimal), s: digits} }
 
 // TextValue returns s as a Value.
-func TextValue(s string) Value { return Value{kind: Text, s: s} }
+func TextValue(s string) Value { return Value{head: uint64(Text), s: s} }
 
 // BytesValue returns the bytes of s as a Value.
-func BytesValue(s string) Value { return Value{kind: Bytes, s: s} }
+func BytesValue(s string) Value { return Value{head: uint64(Bytes), s: s} }
 
 // JSONValue returns JSON text as a Value.
-func JSONValue(text string) Value { return Value{kind: JSON, s: text} }
+func JSONValue(text string) Value { return Value{head: uint64(JSON), s: text} }
 
 // BSONValue returns the BSON value of the given type and encoding.
-func BSONValue(typ byte, data string) Value { return Value{kind: BSON, n: int64(typ), s: data} }
+func BSONValue(typ byte, data string) Value { return Value{head: uint64(BSON), n: int64(typ), s: data} }
 
 // TimeValue returns the instant t as a Value.
-func TimeValue(t time.Time) Value {
-	return Value{kind: Time, n: t.Unix(), nanos: int32(t.Nanosecond())}
-}
+func TimeValue(t time.Time) Value { return timeValue(t.Unix(), int32(t.Nanosecond()), 0) }
 
 // ZonedValue returns t with its offset, in whole minutes, for a column of TypeZoned.
 func ZonedValue(t time.Time) Value {
-	v := TimeValue(t)
 	_, offset := t.Zone()
-	v.zone = int16(offset / 60)
-	return v
+	return timeValue(t.Unix(), int32(t.Nanosecond()), int16(offset/60))
 }
 
+func timeValue(seconds int64, nanos int32, zone int16) Value {
+	return Value{head: uint64(Time) | uint64(uint16(zone))<<16 | uint64(uint32(nanos))<<32, n: seconds}
+}
+
+func (v Value) zone() int16  { return int16(v.head >> 16) }
+func (v Value) nanos() int32 { return int32(v.head >> 32) }
+
 // RowsValue returns rows that AppendRow has written as a Value.
-func RowsValue(encoded string) Value { return Value{kind: Rows, s: encoded} }
+func RowsValue(encoded string) Value { return Value{head: uint64(Rows), s: encoded} }
 
 // Kind returns what v holds. Each accessor below is valid only for its kind.
-func (v Value) Kind() Kind { return v.kind }
+func (v Value) Kind() Kind { return Kind(v.head) }
 
 // Bool returns a Bool.
 func (v Value) Bool() bool { return v.n != 0 }
@@ -97,10 +100,10 @@ func (v Value) Int() int64 { return v.n }
 func (v Value) Float() float64 { return math.Float64frombits(uint64(v.n)) }
 
 // Time returns a Time, in UTC.
-func (v Value) Time() time.Time { return time.Unix(v.n, int64(v.nanos)).UTC() }
+func (v Value) Time() time.Time { return time.Unix(v.n, int64(v.nanos())).UTC() }
 
 // Offset returns a Time's distance east of UTC, which is zero unless it is a ZonedValue.
-func (v Value) Offset() time.Duration { return time.Duration(v.zone) * time.Minute }
+func (v Value) Offset() time.Duration { return time.Duration(v.zone()) * time.Minute }
 
 // Data returns the content of a Decimal, Text, Bytes, JSON, BSON or Rows.
 func (v Value) Data() string { return v.s }
