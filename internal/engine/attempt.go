@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"time"
 
@@ -43,23 +42,11 @@ type attempt struct {
 
 // run ends when the goal is reached, on a failure, or soon after stop ends.
 func (a *attempt) run(stop context.Context) error {
-	var err error
-	var input io.Closer
-	if a.OpenTrail != nil {
-		a.trail, err = a.OpenTrail(stop)
-		input = a.trail
-	} else {
-		a.source, err = a.OpenSource(stop)
-		input = a.source
-	}
+	hangUp, err := a.connect(stop)
+	defer hangUp()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = input.Close() }()
-	if a.sink, err = a.OpenSink(stop); err != nil {
-		return err
-	}
-	defer func() { _ = a.sink.Close() }()
 	a.connected = true
 
 	if a.first {
@@ -221,7 +208,7 @@ func (a *attempt) claim(ctx context.Context) error {
 			a.Monitor.Enter(monitor.Standby)
 			slog.Info("another process is running this pipeline; waiting as a standby", "pipeline", a.checkpointName())
 		}
-		if err := sleep(ctx, a.Timing.Retry*time.Duration(1+min(tries/triesToSlow, 4))); err != nil {
+		if err := model.Sleep(ctx, a.Timing.Retry*time.Duration(1+min(tries/triesToSlow, 4))); err != nil {
 			return err
 		}
 	}

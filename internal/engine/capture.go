@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/towline-db/towline/internal/model"
 )
@@ -59,7 +62,7 @@ func (r *resolver) resolve(ctx context.Context, t *tableChanges) error {
 	}
 	var keys []model.Row
 	var arena model.Arena
-	for _, c := range t.rows {
+	for _, c := range inKeyOrder(t) {
 		if c.op == touch {
 			keys = append(keys, c.row.Pick(&arena, t.table.Key))
 		} else {
@@ -93,4 +96,16 @@ func (r *resolver) resolve(ctx context.Context, t *tableChanges) error {
 		}
 	}
 	return nil
+}
+
+// inKeyOrder returns t's rows roughly as an index has them, so that a server visits each of its pages once. No key repeats, so any order is right.
+func inKeyOrder(t *tableChanges) []change {
+	if len(t.table.Key) == 0 {
+		return t.rows
+	}
+	rows, first := slices.Clone(t.rows), t.table.Key[0]
+	slices.SortFunc(rows, func(a, b change) int {
+		return cmp.Or(cmp.Compare(a.row[first].Int(), b.row[first].Int()), strings.Compare(a.row[first].Data(), b.row[first].Data()))
+	})
+	return rows
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/towline-db/towline/internal/model"
+	"github.com/towline-db/towline/internal/monitor"
 )
 
 // Lane 0 carries every checkpoint, and all changes when there is one lane.
@@ -33,22 +34,38 @@ func (a *attempt) beginMain(ctx context.Context) error {
 
 // commit makes the main lane's writes durable together with the checkpoint.
 func (a *attempt) commit(ctx context.Context) error {
-	a.settled = a.settled && (!a.stateDiff || len(a.unloaded())+len(a.unswept()) == 0)
-	checkpoint := &model.Checkpoint{Position: a.position, Settled: a.settled}
-	if a.stateDiff {
-		var err error
-		if checkpoint.State, err = json.Marshal(a.survey.state); err != nil {
-			return err
-		}
+	checkpoint, announce, err := a.checkpoint()
+	if err == nil {
+		err = a.commitMain(ctx, checkpoint)
 	}
+	if err != nil {
+		return err
+	}
+	announce()
+	a.stateDiff, a.saved, a.savedAt = false, a.position, time.Now()
+	return nil
+}
+
+// checkpoint returns what is to be saved now, and the call that tells the monitor once it is.
+func (a *attempt) checkpoint() (checkpoint *model.Checkpoint, announce func(), err error) {
+	a.settled = a.settled && (!a.stateDiff || len(a.unloaded())+len(a.unswept()) == 0)
+	checkpoint = &model.Checkpoint{Position: a.position, Settled: a.settled}
+	var tables []monitor.Table
+	if a.stateDiff {
+		tables = a.standings()
+		checkpoint.State, err = json.Marshal(a.survey.state)
+	}
+	return checkpoint, func() { a.Monitor.Saved(checkpoint.Position, tables) }, err
+}
+
+func (a *attempt) commitMain(ctx context.Context, checkpoint *model.Checkpoint) error {
 	if err := a.beginMain(ctx); err != nil {
 		return err
 	}
 	if err := a.tx.Commit(ctx, checkpoint); err != nil {
 		return err
 	}
-	a.announceSaved()
-	a.tx, a.stateDiff, a.saved, a.savedAt = nil, false, a.position, time.Now()
+	a.tx = nil
 	return nil
 }
 

@@ -116,7 +116,7 @@ func (p *Pipeline) claimStopped(ctx context.Context, sink model.Sink, ranges int
 		if time.Now().After(deadline) {
 			return fmt.Errorf("%w: stop it and any standby first, since constraints would refuse its writes", err)
 		}
-		if err := sleep(ctx, p.Timing.Retry); err != nil {
+		if err := model.Sleep(ctx, p.Timing.Retry); err != nil {
 			return err
 		}
 	}

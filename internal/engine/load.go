@@ -2,22 +2,20 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/towline-db/towline/internal/mapping"
 	"github.com/towline-db/towline/internal/model"
-	"github.com/towline-db/towline/internal/monitor"
 )
 
 const (
-	minLoaders = 4
-	keysAhead  = 64 // tables whose kinds of key are saved at once, since each save writes the whole state
+	minLoaders      = 4
+	usualWriteBytes = model.PageBytes * 5 / 2 // two pages, unless they have huge rows
+	manyRows        = 50_000                  // a table of so many has work for every loader
+	keysAhead       = 64                      // tables whose kinds of key are saved at once, since each save writes the whole state
 )
 
 // loaders returns how many ranges load at once, each on its own lane after the main one.
@@ -58,7 +56,10 @@ type round struct {
 	memory  *semaphore.Weighted // bytes of pages being written
 	pages   *semaphore.Weighted // one for each page that a CopyOnly target may have and the state does not count
 	mu      turn
-	failed  error // of a save; guarded by mu
+	main    turn  // held while the main lane saves; taken after mu, if with it
+	failed  error // of a save; guarded by main
+	// keysLost is the failure to save a kind of key, which no page may then use. It is guarded by mu.
+	keysLost error
 }
 
 // turn is a lock that is held across calls to a server. Unlike a sync.Mutex, a
@@ -70,7 +71,7 @@ func (t turn) Unlock() { <-t }
 
 // round loads tables until they are done or over reports true, and saves how far it came.
 func (a *attempt) round(stop, work context.Context, tables []*table, over func() bool) error {
-	r := &round{attempt: a, mu: make(turn, 1), lanes: make(chan int, a.loaders()), memory: semaphore.NewWeighted(a.loadBudget())}
+	r := &round{attempt: a, mu: make(turn, 1), main: make(turn, 1), lanes: make(chan int, a.loaders()), memory: semaphore.NewWeighted(a.loadBudget())}
 	r.over = func() bool { return stop.Err() != nil || over() }
 	if a.sink.Traits().CopyOnly {
 		r.pages = semaphore.NewWeighted(int64(a.loaders()))
@@ -81,6 +82,9 @@ func (a *attempt) round(stop, work context.Context, tables []*table, over func()
 	group, ctx := errgroup.WithContext(work)
 	r.waiting = stop
 	group.Go(func() error { r.estimate(ctx, tables); return nil })
+	if len(tables) > 0 && !a.progressed {
+		group.Go(func() error { return r.warmLanes(ctx, tables[0]) })
+	}
 	group.Go(func() error {
 		started := false // every round gets somewhere, however short
 		for at, t := range tables {
@@ -126,8 +130,28 @@ func (a *attempt) round(stop, work context.Context, tables []*table, over func()
 	return nil
 }
 
+// warmLanes has the sink connect the lanes for a large table while that is still being split.
+func (r *round) warmLanes(ctx context.Context, t *table) error {
+	if rows, err := r.source.Estimate(ctx, t.Source); err != nil || rows < manyRows {
+		return err
+	}
+	var group errgroup.Group
+	for range r.loaders() {
+		group.Go(func() error {
+			lane := <-r.lanes
+			defer func() { r.lanes <- lane }()
+			tx, err := r.sink.Begin(ctx, lane)
+			if err == nil {
+				tx.Rollback()
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
 // loadBudget lets every loader write a usual page at once, but huge ones take turns.
-func (a *attempt) loadBudget() int64 { return int64(a.loaders()) * model.PageBytes * 2 }
+func (a *attempt) loadBudget() int64 { return int64(a.loaders()) * usualWriteBytes }
 
 // ranges returns what is left of t, splitting it if that has not been done.
 func (r *round) ranges(ctx context.Context, t *table) (ranges []model.Range, estimate int64, err error) {
@@ -148,133 +172,4 @@ func (r *round) showLoad(t *table, estimate int64) {
 	defer r.mu.Unlock()
 	r.Monitor.Expect(t.Source.String(), estimate)
 	r.Monitor.Begin("loading", t.Source.String(), t.Rows, estimate)
-}
-
-func (r *round) loadRange(ctx context.Context, lane int, t *table, index int, part model.Range) error {
-	for page, err := range r.source.Scan(ctx, t.Source, part) {
-		if err == nil {
-			err = r.writePage(ctx, lane, t, page.Rows)
-		}
-		if err == nil {
-			err = r.recordPage(ctx, t, index, page)
-		}
-		if err == nil && r.Pace != nil {
-			if err = r.Monitor.Pace(func() error { return r.Pace(r.waiting, len(page.Rows)) }); r.waiting.Err() != nil {
-				return nil
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("load %s: %w", t.Source, err)
-		}
-		if r.over() {
-			break
-		}
-	}
-	return nil
-}
-
-func (r *round) writePage(ctx context.Context, lane int, t *table, rows []model.Row) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	keys, err := r.savedKeys(ctx, t, rows)
-	if err != nil {
-		return err
-	}
-	if r.pages != nil { // recordPage releases it, so nothing is saved after a page that failed halfway
-		if err := r.pages.Acquire(ctx, 1); err != nil {
-			return err
-		}
-	}
-	size := min(int64(model.SizeOf(rows)), r.loadBudget())
-	if err := r.memory.Acquire(ctx, size); err != nil {
-		return err
-	}
-	defer r.memory.Release(size)
-
-	w := tableWork{table: t, keys: keys, rows: make([]change, len(rows))}
-	for i, row := range rows {
-		w.rows[i] = change{op: put, row: row}
-	}
-	// Where old rows are kept, a key that a root lacks may still have children.
-	err = r.insertOrWrite(ctx, lane, !t.Shared && !t.Sweep, func(fresh bool) ([]model.Writes, error) { return r.mapChanges(w, fresh) })
-	if !isBadRow(err) || !r.Config.SetAside {
-		return err
-	}
-	bad, err := r.sift(ctx, lane, w)
-	if err != nil {
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.setAside(bad)
-}
-
-func (r *round) saveKeysAhead(ctx context.Context, tables []*table) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, t := range tables {
-		if err := r.fixKeys(ctx, t, nil); err != nil {
-			return err
-		}
-	}
-	if !r.stateDiff {
-		return nil
-	}
-	return r.save(ctx)
-}
-
-// savedKeys returns t's kind of key, once the checkpoint has it.
-func (r *round) savedKeys(ctx context.Context, t *table, rows []model.Row) (mapping.KeyKind, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !t.lacksKeyKind() {
-		return t.Keys, r.failed
-	}
-	if err := r.fixKeys(ctx, t, rows); err != nil {
-		return "", err
-	}
-	return t.Keys, r.save(ctx)
-}
-
-// recordPage notes a page that is committed, and saves the state now and then.
-func (r *round) recordPage(ctx context.Context, t *table, index int, page model.Page) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	name, rows := t.Source.String(), int64(len(page.Rows))
-	t.Ranges[index], t.Rows, r.progressed = page.Rest, t.Rows+rows, true
-	t.Filled = t.Filled || rows > 0
-	r.Monitor.Count(name, monitor.Counts{Loaded: rows})
-	r.Monitor.Advance(name, rows)
-	if !slices.ContainsFunc(t.Ranges, func(part model.Range) bool { return part != nil }) {
-		t.Phase, t.Ranges = loaded, nil
-		r.Monitor.End(name)
-		slog.Info("loaded", "table", name, "rows", t.Rows)
-	}
-	if r.pages != nil && rows > 0 {
-		r.pages.Release(1)
-	}
-	if time.Since(r.savedAt) < r.Timing.Checkpoint {
-		return nil
-	}
-	return r.save(ctx)
-}
-
-// save is saveState for workers. After one failure all fail, since the main
-// lane is unusable and the state in memory is ahead of the saved one.
-func (r *round) save(ctx context.Context) error {
-	if r.pages != nil { // the pages in hand need the lock to be counted
-		r.mu.Unlock()
-		err := r.pages.Acquire(ctx, int64(r.loaders()))
-		if r.mu.Lock(); err != nil {
-			return err
-		}
-		defer r.pages.Release(int64(r.loaders()))
-	}
-	if r.failed == nil {
-		if r.failed = r.saveState(ctx); r.failed != nil && r.tx != nil {
-			r.tx.Rollback()
-		}
-	}
-	return r.failed
 }

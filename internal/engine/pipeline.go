@@ -145,7 +145,7 @@ func (p *Pipeline) run(ctx context.Context, g goal) error {
 		default:
 			slog.Warn("reconnecting", "cause", err)
 		}
-		if sleep(ctx, waits.NextBackOff()) != nil {
+		if model.Sleep(ctx, waits.NextBackOff()) != nil {
 			return g.stopped(setAside)
 		}
 	}
@@ -163,13 +163,4 @@ func mayPass(err error) bool { return model.IsTransient(err) || errors.Is(err, m
 
 func historyLost(err error) error {
 	return fmt.Errorf("%w. Changes would be missed, so nothing more is written: run towline reload with no table names, or set on_history_lost: reload", err)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -33,7 +33,7 @@ func (f *follower) probe(ctx context.Context) error {
 			measuredAt = time.Now()
 		}
 	})()
-	for sleep(ctx, markEvery*f.Timing.Report) == nil {
+	for model.Sleep(ctx, markEvery*f.Timing.Report) == nil {
 		if !f.Monitor.WantsMark() {
 			continue
 		}

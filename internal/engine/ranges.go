@@ -234,7 +234,7 @@ func (a *attempt) awaitRanges(ctx context.Context, what string, done func(map[st
 			told = true
 			slog.Info("waiting for "+what, "range", a.Range)
 		}
-		if err := sleep(ctx, wait); err != nil {
+		if err := model.Sleep(ctx, wait); err != nil {
 			return err
 		}
 	}

@@ -19,7 +19,7 @@ func (p *Pipeline) repeat(ctx context.Context, steps ...func(context.Context)) (
 	var running sync.WaitGroup
 	for _, step := range steps {
 		running.Go(func() {
-			for p.Timing.Report > 0 && sleep(ctx, p.Timing.Report) == nil {
+			for p.Timing.Report > 0 && model.Sleep(ctx, p.Timing.Report) == nil {
 				step(ctx)
 			}
 		})
@@ -168,16 +168,12 @@ func (a *attempt) announceBegun() {
 	a.Monitor.Enter(monitor.CatchingUp)
 }
 
-// announceSaved is called when a checkpoint has been committed, while stateDiff still says whether it had the state.
-func (a *attempt) announceSaved() {
-	var tables []monitor.Table
-	if a.stateDiff {
-		tables = make([]monitor.Table, 0, len(a.survey.tables))
-		for _, t := range a.survey.tables {
-			tables = append(tables, a.survey.state.standing(t.tableState))
-		}
+func (a *attempt) standings() []monitor.Table {
+	tables := make([]monitor.Table, 0, len(a.survey.tables))
+	for _, t := range a.survey.tables {
+		tables = append(tables, a.survey.state.standing(t.tableState))
 	}
-	a.Monitor.Saved(a.position, tables)
+	return tables
 }
 
 // standing returns what the state knows of t. An applier has no load of its own.

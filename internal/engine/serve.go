@@ -94,7 +94,7 @@ func (f *follower) readMail(ctx context.Context, mailbox model.Mailbox) error {
 		if time.Since(heardAt) < eager {
 			wait /= 10
 		}
-		err = cmp.Or(err, sleep(ctx, wait))
+		err = cmp.Or(err, model.Sleep(ctx, wait))
 	}
 	return err
 }

@@ -50,10 +50,8 @@ func (c Client) Ask(ctx context.Context, r Request) (Reply, error) {
 				return Reply{}, err
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return Reply{}, ctx.Err()
-		case <-time.After(pollEvery):
+		if err := model.Sleep(ctx, pollEvery); err != nil {
+			return Reply{}, err
 		}
 		answers, err := c.Mailbox.Messages(ctx, c.Pipeline, Answered+id)
 		if answer := answers[Answered+id]; err != nil || answer != nil {
@@ -100,10 +98,8 @@ func AwaitSettled(ctx context.Context, owner Owner) error {
 		if err != nil || !reply.Lost {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(10 * pollEvery):
+		if err := model.Sleep(ctx, 10*pollEvery); err != nil {
+			return err
 		}
 	}
 }

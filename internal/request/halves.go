@@ -35,10 +35,8 @@ func (h Halves) Ask(ctx context.Context, r Request) (Reply, error) {
 		if h.Capture == nil || time.Since(since) > discovery {
 			return reply, fmt.Errorf("the trail has not brought %s: start capture with a pipeline that takes it, or leave it out with --tables", r.Table)
 		}
-		select {
-		case <-ctx.Done():
-			return reply, ctx.Err()
-		case <-time.After(checkEvery):
+		if err := model.Sleep(ctx, checkEvery); err != nil {
+			return reply, err
 		}
 	}
 	return reply, err
@@ -104,10 +102,8 @@ func (h Halves) askAppliers(ctx context.Context, r Request) ([]Reply, error) {
 // awaitAbandoned fails once the trail is unsettled and has no capture. One that was running gets time to return.
 func (h Halves) awaitAbandoned(ctx context.Context, mailbox model.Mailbox) error {
 	for heldAt := time.Now(); ; {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(checkEvery):
+		if err := model.Sleep(ctx, checkEvery); err != nil {
+			return err
 		}
 		switch held, err := mailbox.Held(ctx, ""); { // a trail has one writer, whatever its name
 		case err != nil:

@@ -43,10 +43,8 @@ func (r *Reader) Read(ctx context.Context, mailbox model.Mailbox, saved map[stri
 		if unclear = slices.DeleteFunc(unclear, func(name string) bool { return r.watched[name].isClear() }); len(unclear) == 0 {
 			break
 		}
-		select {
-		case <-ctx.Done():
-			return Status{}, ctx.Err()
-		case <-time.After(pollEvery):
+		if err := model.Sleep(ctx, pollEvery); err != nil {
+			return Status{}, err
 		}
 	}
 	var seen []monitor.Sighting

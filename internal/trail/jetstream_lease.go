@@ -62,7 +62,7 @@ func (b *broker) lock(ctx context.Context) error {
 	alive, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var heart sync.WaitGroup
 	heart.Go(func() {
-		for pause(alive, b.lease/5) == nil {
+		for model.Sleep(alive, b.lease/5) == nil {
 			if errors.Is(b.rewriteLease(owner), model.ErrFenced) {
 				return
 			}

@@ -42,7 +42,7 @@ func (r *reader) await(ctx context.Context) (*summary, extent, error) {
 		if tries == patience {
 			slog.Info("waiting for capture to write the trail; if it has, check the address", "trail", r.address)
 		}
-		if err := pause(ctx, poll); err != nil {
+		if err := model.Sleep(ctx, poll); err != nil {
 			return nil, e, err
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 )
 
 // store is a log of records, with a few small notes beside it. It is safe for concurrent use.
@@ -127,13 +126,4 @@ func summarize(ctx context.Context, s store) (*summary, extent, error) {
 		err = nil // a torn last record, which the next writer drops and a stream reports
 	}
 	return sum, e, err
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -53,7 +53,7 @@ func (s *stream) Next(ctx context.Context) (model.Batch, error) {
 		if err != nil || len(b.Events) > 0 || s.ended > ended || s.passed > passed || time.Since(began) > idleBatchEvery {
 			return b, err
 		}
-		if err := pause(ctx, wait); err != nil {
+		if err := model.Sleep(ctx, wait); err != nil {
 			return model.Batch{}, err
 		}
 	}

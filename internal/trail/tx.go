@@ -123,7 +123,7 @@ func (t *tx) flush(ctx context.Context, cp *model.Checkpoint) error {
 			t.rows, t.tables = newDraft(0), map[string]use{}
 			return t.store.sync(last)
 		}
-		if err := pause(ctx, roomPoll); err != nil {
+		if err := model.Sleep(ctx, roomPoll); err != nil {
 			return err
 		}
 	}

@@ -96,10 +96,8 @@ func (c *comparison) watched(ctx context.Context, pass func(context.Context) err
 		if !told {
 			slog.Info("waiting for the pipeline to load the table", "table", c.source())
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(loadWait):
+		if err := model.Sleep(ctx, loadWait); err != nil {
+			return err
 		}
 	}
 	if err := c.findTargets(ctx); err != nil {

@@ -161,19 +161,9 @@ func (db *DB) reachFloor(ctx context.Context, session *Session) error {
 		if tries == 50 {
 			return model.Transient(fmt.Errorf("the server that answers queries is at SCN %d, behind the changes at SCN %d: connect to the primary database", scn, floor))
 		}
-		if err := Sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := model.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// Sleep waits for d, or fails when ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -77,7 +77,7 @@ func (s *stream) open(ctx context.Context, from model.Position) (err error) {
 func settledInventory(ctx context.Context, db *oracle.DB, n names, followed tables) (*inventory, error) {
 	v, err := readInventory(ctx, db, n)
 	for err == nil && v.recent {
-		if err = oracle.Sleep(ctx, 200*time.Millisecond); err == nil {
+		if err = model.Sleep(ctx, 200*time.Millisecond); err == nil {
 			v, err = readInventory(ctx, db, n)
 		}
 	}

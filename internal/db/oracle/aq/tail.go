@@ -84,7 +84,7 @@ func (t *tail) Next(ctx context.Context) (batch model.Batch, err error) {
 	block := t.next
 	if t.seen == nil {
 		if t.earlier != nil && t.asked.Load() == t.passed {
-			if err := oracle.Sleep(ctx, 250*time.Millisecond); err != nil {
+			if err := model.Sleep(ctx, 250*time.Millisecond); err != nil {
 				return batch, err
 			}
 		}

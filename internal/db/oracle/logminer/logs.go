@@ -157,7 +157,7 @@ func findWindow(ctx context.Context, q oracle.Querier, threads []thread, resetlo
 		if look == looks || !errors.Is(err, model.ErrHistoryLost) {
 			return w, err
 		}
-		if err := oracle.Sleep(ctx, time.Duration(look)*pollEvery); err != nil {
+		if err := model.Sleep(ctx, time.Duration(look)*pollEvery); err != nil {
 			return w, err
 		}
 	}

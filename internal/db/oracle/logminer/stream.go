@@ -172,7 +172,7 @@ func pause(ctx context.Context, err error, failures int, scn int64) error {
 	case !mayHaveMoved(err):
 		return err
 	case failures < tries:
-		return oracle.Sleep(ctx, time.Duration(failures-1)*pollEvery)
+		return model.Sleep(ctx, time.Duration(failures-1)*pollEvery)
 	case oracle.IsCode(err, 308, 1284):
 		return fmt.Errorf("the redo at SCN %d cannot be read, unless a DBA restores the file: %w: %w", scn, err, model.ErrHistoryLost)
 	}
