@@ -36,47 +36,52 @@ func OpenSink(ctx context.Context, url string) (model.Sink, error) {
 		return nil, err
 	}
 	d := &dialect{server: s}
-	if err := d.identify(ctx); err != nil {
-		return nil, err
-	}
-	sink, err := sqlsink.Open(ctx, d)
-	if err != nil {
-		return nil, err
-	}
-	return sink, nil
-}
-
-// identify learns what kind of server this is.
-func (d *dialect) identify(ctx context.Context) error {
-	c, err := d.dial(ctx, func(ctx context.Context, c *conn) error {
-		row, err := c.texts(ctx, "SELECT @@version, @@version_comment, DATABASE()", 3)
-		if err != nil {
-			return err
+	var first sqlsink.Conn
+	err = d.dial(ctx, func(ctx context.Context, c *conn) (err error) {
+		if err = d.identify(ctx, c); err == nil {
+			first, err = d.setUp(ctx, c, false)
 		}
-		version, folds := row[0], "@@lower_case_table_names <> 0"
-		d.database = row[2]
-		switch comment := strings.ToLower(row[1]); {
-		case strings.Contains(comment, "singlestore") || strings.Contains(comment, "memsql"):
-			d.flavor, folds = singleStore, "@@table_name_case_sensitivity = 0"
-			if row, err = c.texts(ctx, "SELECT @@memsql_version", 1); err != nil {
-				return err
-			}
-			version = row[0]
-		case strings.Contains(version, "MariaDB"):
-			d.flavor = mariaDB
-		default:
-			d.flavor = mySQL
-		}
-		if err := d.flavor.checkServer(d.server.scheme, version); err != nil {
-			return err
-		}
-		d.foldsTables, err = c.isTrue(ctx, "SELECT "+folds)
 		return err
 	})
 	if err != nil {
+		return nil, err
+	}
+	if d.flavor == singleStore {
+		return sqlsink.New(d, first), nil
+	}
+	return sqlsink.New(innoDB{d}, first), nil
+}
+
+// innoDB is the dialect of MySQL and MariaDB.
+type innoDB struct{ *dialect }
+
+func (innoDB) ConnectsAlike() {}
+
+// identify learns what kind of server this is.
+func (d *dialect) identify(ctx context.Context, c *conn) error {
+	row, err := c.texts(ctx, "SELECT @@version, @@version_comment, DATABASE()", 3)
+	if err != nil {
 		return err
 	}
-	return c.Close()
+	version, folds := row[0], "@@lower_case_table_names <> 0"
+	d.database = row[2]
+	switch comment := strings.ToLower(row[1]); {
+	case strings.Contains(comment, "singlestore") || strings.Contains(comment, "memsql"):
+		d.flavor, folds = singleStore, "@@table_name_case_sensitivity = 0"
+		if row, err = c.texts(ctx, "SELECT @@memsql_version", 1); err != nil {
+			return err
+		}
+		version = row[0]
+	case strings.Contains(version, "MariaDB"):
+		d.flavor = mariaDB
+	default:
+		d.flavor = mySQL
+	}
+	if err := d.flavor.checkServer(d.server.scheme, version); err != nil {
+		return err
+	}
+	d.foldsTables, err = c.isTrue(ctx, "SELECT "+folds)
+	return err
 }
 
 func (f flavor) checkServer(scheme, version string) error {
@@ -108,13 +113,9 @@ func (d *dialect) Traits() model.Traits {
 }
 
 func (d *dialect) Connect(ctx context.Context, write bool) (sqlsink.Conn, error) {
-	var connected sqlsink.ServerConn
-	_, err := d.dial(ctx, func(ctx context.Context, c *conn) (err error) {
-		if d.flavor == singleStore {
-			connected, err = newClusterConn(ctx, c, write)
-		} else {
-			connected, err = newInnoDBConn(ctx, c)
-		}
+	var connected sqlsink.Conn
+	err := d.dial(ctx, func(ctx context.Context, c *conn) (err error) {
+		connected, err = d.setUp(ctx, c, write)
 		return err
 	})
 	if err != nil {
@@ -123,26 +124,33 @@ func (d *dialect) Connect(ctx context.Context, write bool) (sqlsink.Conn, error)
 	return connected, nil
 }
 
-// dial returns a connection once setUp has passed. One timeout covers both.
-func (d *dialect) dial(ctx context.Context, setUp func(context.Context, *conn) error) (*conn, error) {
+func (d *dialect) setUp(ctx context.Context, c *conn, write bool) (sqlsink.Conn, error) {
+	if d.flavor == singleStore {
+		return newClusterConn(ctx, c, write)
+	}
+	return newInnoDBConn(ctx, c)
+}
+
+// dial gives setUp a new connection, which it closes if that fails. One timeout covers both.
+func (d *dialect) dial(ctx context.Context, setUp func(context.Context, *conn) error) error {
 	limited, cancel := context.WithTimeout(ctx, d.server.timeout)
 	defer cancel()
 	c, err := openConn(limited, d)
 	if err == nil {
 		if err = setUp(limited, c); err == nil {
-			return c, nil
+			return nil
 		}
 		_ = c.Close() // err is the news
 	}
 	switch {
 	case ctx.Err() != nil:
-		return nil, ctx.Err()
+		return ctx.Err()
 	case errors.Is(err, context.DeadlineExceeded):
 		err = model.Transient(fmt.Errorf("no answer within %s: %s", d.server.timeout, checkAddress))
 	default:
 		err = explainConnect(err)
 	}
-	return nil, fmt.Errorf("connect to %s://%s: %w", d.server.scheme, d.server.address, err)
+	return fmt.Errorf("connect to %s://%s: %w", d.server.scheme, d.server.address, err)
 }
 
 func (*dialect) Classify(err error) error { return classify(err) }

@@ -149,12 +149,23 @@ func appendArray(dst []byte, oid uint32, rows []model.Row, column int) []byte {
 	return dst
 }
 
-// resultFormat returns the format in which decode wants a type's values.
-func resultFormat(t model.Type) int16 {
-	if t == model.TypeText || t == model.TypeUUID || t == model.TypeDecimal || t == model.TypeJSON {
-		return pgtype.TextFormatCode
+// resultFormats returns the formats in which decodeRow wants values of the types.
+func resultFormats(types []model.Type) []int16 {
+	formats := make([]int16, len(types))
+	for i, t := range types {
+		if t != model.TypeText && t != model.TypeUUID && t != model.TypeDecimal && t != model.TypeJSON {
+			formats[i] = pgtype.BinaryFormatCode
+		}
 	}
-	return pgtype.BinaryFormatCode
+	return formats
+}
+
+func decodeRow(arena *model.Arena, types []model.Type, fields [][]byte) model.Row {
+	row := arena.Row(len(types))
+	for i, field := range fields {
+		row[i] = decode(arena, types[i], field)
+	}
+	return row
 }
 
 // decode reads a field of a result. If someone has changed the column's type

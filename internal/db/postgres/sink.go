@@ -39,14 +39,15 @@ func OpenSink(ctx context.Context, url string) (model.Sink, error) {
 		return nil, err
 	}
 	d := &dialect{config: config}
-	if d.schema, err = d.currentSchema(ctx); err != nil {
-		return nil, err
-	}
-	sink, err := sqlsink.Open(ctx, d)
+	c, err := d.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return sink, nil
+	if d.schema, err = c.currentSchema(ctx); err != nil {
+		_ = c.Close() // err is the news
+		return nil, err
+	}
+	return sqlsink.New(d, c), nil
 }
 
 // dialect is one schema of a database.
@@ -55,13 +56,7 @@ type dialect struct {
 	schema string
 }
 
-func (d *dialect) currentSchema(ctx context.Context) (string, error) {
-	pg, err := Connect(ctx, d.config)
-	if err != nil {
-		return "", err
-	}
-	c := &sinkConn{dialect: d, pg: pg}
-	defer c.Close()
+func (c *sinkConn) currentSchema(ctx context.Context) (string, error) {
 	row, err := c.queryRow(ctx, sqlsink.Bind("SELECT current_schema()"), model.TypeText)
 	if err != nil {
 		return "", Classify(err)
@@ -73,7 +68,17 @@ func (d *dialect) currentSchema(ctx context.Context) (string, error) {
 	return row[0].Data(), nil
 }
 
+func (*dialect) ConnectsAlike() {}
+
 func (d *dialect) Connect(ctx context.Context, _ bool) (sqlsink.Conn, error) {
+	c, err := d.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (d *dialect) connect(ctx context.Context) (*sinkConn, error) {
 	pg, err := Connect(ctx, d.config)
 	if err != nil {
 		return nil, err

@@ -30,10 +30,10 @@ func (c *sinkConn) Check(ctx context.Context) error {
 	return nil
 }
 
-// inspectRelation returns a relation's number, why it can take no rows, the ID that the source gives it,
+// inspectRelation returns why a relation can take no rows, the ID that the source gives it,
 // and the grants that are missing.
 const inspectRelation = `
-SELECT c.oid::bigint, CASE
+SELECT CASE
 	WHEN relkind NOT IN ('r', 'p') THEN format('it is %s, not a table: name another with into',
 		CASE relkind WHEN 'v' THEN 'a view' WHEN 'm' THEN 'a materialized view' WHEN 'S' THEN 'a sequence'
 			WHEN 'c' THEN 'a type' WHEN 'f' THEN 'a foreign table' ELSE 'an index' END)
@@ -49,11 +49,14 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN LATERAL (
 	WHERE NOT has_table_privilege(c.oid, privilege) HAVING count(*) > 0) AS grants ON true
 WHERE nspname = $1 AND relname = $2`
 
+// inspected is the relation's number, or NULL.
+const inspected = "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2)"
+
 const inspectColumns = `
 SELECT attname, format_type(atttypid, NULL), atttypmod,
 	(SELECT collname FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
 	attnotnull, atthasdef OR attidentity <> '', attgenerated <> ''
-FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
+FROM pg_attribute WHERE attrelid = ` + inspected + ` AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
 
 // inspectUniques gives an expression in an index as a column with no name.
 const inspectUniques = `
@@ -66,38 +69,44 @@ SELECT c.relname,
 		FROM pg_constraint WHERE conrelid = indrelid AND conindid = indexrelid AND contype IN ('p', 'u')),
 		format('DROP INDEX %s', indexrelid::regclass))
 FROM pg_index JOIN pg_class c ON c.oid = indexrelid
-WHERE indrelid = $1::oid AND indisunique ORDER BY indisprimary DESC, c.relname`
+WHERE indrelid = ` + inspected + ` AND indisunique ORDER BY indisprimary DESC, c.relname`
 
 // inspectHazards includes other tables' foreign keys to this one, which stop or cascade its deletes.
 const inspectHazards = `
 SELECT format('%1$s %2$s on %3$s: ALTER TABLE %3$s DROP CONSTRAINT %2$I',
 	CASE contype WHEN 'f' THEN 'foreign key' WHEN 'c' THEN 'check constraint' ELSE 'exclusion constraint' END, conname, conrelid::regclass)
-FROM pg_constraint WHERE contype IN ('f', 'c', 'x') AND conparentid = 0 AND $1::oid IN (conrelid, confrelid)
+FROM pg_constraint WHERE contype IN ('f', 'c', 'x') AND conparentid = 0 AND ` + inspected + ` IN (conrelid, confrelid)
 UNION ALL
 SELECT format('trigger %1$s on %2$s: ALTER TABLE %2$s DISABLE TRIGGER %1$I', tgname, tgrelid::regclass)
-FROM pg_trigger WHERE tgrelid = $1::oid AND NOT tgisinternal AND tgenabled IN ('O', 'A')
+FROM pg_trigger WHERE tgrelid = ` + inspected + ` AND NOT tgisinternal AND tgenabled IN ('O', 'A')
 UNION ALL
 SELECT format('rule %1$s on %2$s: ALTER TABLE %2$s DISABLE RULE %1$I', rulename, ev_class::regclass)
-FROM pg_rewrite WHERE ev_class = $1::oid AND ev_type <> '1' AND ev_enabled IN ('O', 'A')
+FROM pg_rewrite WHERE ev_class = ` + inspected + ` AND ev_type <> '1' AND ev_enabled IN ('O', 'A')
 ORDER BY 1`
 
 func (c *sinkConn) Inspect(ctx context.Context, table string) (*sqlsink.Catalog, error) {
 	const text, flag = model.TypeText, model.TypeBool
-	relation, err := c.queryRow(ctx, sqlsink.Bind(inspectRelation, model.TextValue(c.schema), model.TextValue(table)), model.TypeBigint, text, text, text)
-	if relation == nil {
+	about := func(query string) sqlsink.Statement {
+		return sqlsink.Bind(query, model.TextValue(c.schema), model.TextValue(table))
+	}
+	var relations, columns, uniques, hazards []model.Row
+	p := c.pipeline(ctx)
+	p.ask(&relations, about(inspectRelation), text, text, text)
+	p.ask(&columns, about(inspectColumns), text, text, model.TypeInt, text, flag, flag, flag)
+	p.ask(&uniques, about(inspectUniques), text, model.TypeJSON, text, text)
+	p.ask(&hazards, about(inspectHazards), text)
+	if err := p.finish(); err != nil || len(relations) == 0 {
 		return nil, err
 	}
-	oid, catalog := relation[0], &sqlsink.Catalog{ID: relation[2].Data()}
-	if relation[1].Kind() != model.Null {
-		catalog.Conflict = errors.New(relation[1].Data())
+	relation := relations[0]
+	catalog := &sqlsink.Catalog{ID: relation[1].Data()}
+	if relation[0].Kind() != model.Null {
+		catalog.Conflict = errors.New(relation[0].Data())
 	}
-	if relation[3].Kind() != model.Null {
-		catalog.Unwritable = errors.New(relation[3].Data())
+	if relation[2].Kind() != model.Null {
+		catalog.Unwritable = errors.New(relation[2].Data())
 	}
-	for row, err := range c.Query(ctx, sqlsink.Bind(inspectColumns, oid), text, text, model.TypeInt, text, flag, flag, flag) {
-		if err != nil {
-			return nil, err
-		}
+	for _, row := range columns {
 		column := sqlsink.CatalogColumn{
 			Name: row[0].Data(), Type: row[1].Data(), Collation: row[3].Data(),
 			NotNull: row[4].Bool(), Defaulted: row[5].Bool(), Computed: row[6].Bool(),
@@ -105,20 +114,14 @@ func (c *sinkConn) Inspect(ctx context.Context, table string) (*sqlsink.Catalog,
 		readModifier(&column, int(row[2].Int()))
 		catalog.Columns = append(catalog.Columns, column)
 	}
-	for row, err := range c.Query(ctx, sqlsink.Bind(inspectUniques, oid), text, model.TypeJSON, text, text) {
-		if err != nil {
-			return nil, err
-		}
+	for _, row := range uniques {
 		unique := sqlsink.Unique{Name: row[0].Data(), Unfit: row[2].Data(), Drop: row[3].Data()}
 		if err := json.Unmarshal([]byte(row[1].Data()), &unique.Columns); err != nil {
 			return nil, err
 		}
 		catalog.Uniques = append(catalog.Uniques, unique)
 	}
-	for row, err := range c.Query(ctx, sqlsink.Bind(inspectHazards, oid), text) {
-		if err != nil {
-			return nil, err
-		}
+	for _, row := range hazards {
 		catalog.Hazards = append(catalog.Hazards, row[0].Data())
 	}
 	return catalog, nil

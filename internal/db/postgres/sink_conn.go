@@ -19,7 +19,7 @@ const closeTimeout = time.Second
 
 var allBinary = []int16{pgtype.BinaryFormatCode}
 
-// sinkConn is a sqlsink.ServerConn. It prepares no statements: each is planned
+// sinkConn is a sqlsink.PipelinedConn. It prepares no statements: each is planned
 // for its own keys and for the table's present size.
 type sinkConn struct {
 	*dialect
@@ -30,76 +30,15 @@ type sinkConn struct {
 	scratch   []byte
 }
 
-var _ sqlsink.ServerConn = (*sinkConn)(nil)
-
-// request is a statement whose arguments are in binary form.
-type request struct {
-	sql  string
-	args [][]byte
-	oids []uint32 // nil if the statement casts each argument
-}
-
-func requestOf(s sqlsink.Statement) request {
-	r := request{sql: s.SQL}
-	for _, v := range s.Args {
-		oid := uint32(pgtype.TextOID)
-		switch v.Kind() {
-		case model.Int:
-			oid = pgtype.Int8OID
-		case model.Bytes:
-			oid = pgtype.ByteaOID
-		}
-		r.args, r.oids = append(r.args, appendValue([]byte{}, oid, v)), append(r.oids, oid)
-	}
-	return r
-}
-
-// pipeline is requests that share a round trip.
-type pipeline struct {
-	conn   *sinkConn
-	batch  pgconn.Batch
-	tables []string // what each request writes, if that is a user's table
-	bytes  int
-}
-
-// add copies r.
-func (p *pipeline) add(table string, r request) {
-	if p.conn.beginning {
-		p.conn.beginning = false
-		p.add("", request{sql: "BEGIN"})
-	}
-	p.batch.ExecParams(r.sql, r.args, r.oids, allBinary, nil)
-	p.tables = append(p.tables, table)
-	for _, arg := range r.args {
-		p.bytes += len(arg)
-	}
-}
-
-// run empties the pipeline and returns the outcome of its last request.
-func (p *pipeline) run(ctx context.Context) (last pgconn.CommandTag, err error) {
-	if len(p.tables) == 0 {
-		return last, nil
-	}
-	results, left := p.conn.pg.ExecBatch(ctx, &p.batch), p.tables
-	for err == nil && results.NextResult() {
-		if last, err = results.ResultReader().Close(); err == nil {
-			left = left[1:]
-		}
-	}
-	if err = results.Close(); err != nil && len(left) > 0 && left[0] != "" {
-		err = fmt.Errorf("write table %s: %w", left[0], err)
-	}
-	*p = pipeline{conn: p.conn}
-	return last, err
-}
+var _ sqlsink.PipelinedConn = (*sinkConn)(nil)
 
 func (c *sinkConn) Exec(ctx context.Context, statements ...sqlsink.Statement) (int64, error) {
-	p := pipeline{conn: c}
+	p := c.pipeline(ctx)
 	for _, s := range statements {
 		p.add("", requestOf(s))
 	}
-	last, err := p.run(ctx)
-	return last.RowsAffected(), err
+	err := p.finish()
+	return p.last.RowsAffected(), err
 }
 
 func (c *sinkConn) Query(ctx context.Context, query sqlsink.Statement, types ...model.Type) iter.Seq2[model.Row, error] {
@@ -109,18 +48,10 @@ func (c *sinkConn) Query(ctx context.Context, query sqlsink.Statement, types ...
 // query leaves a pending BEGIN pending: at READ COMMITTED a read is the same on either side of it.
 func (c *sinkConn) query(ctx context.Context, r request, types []model.Type) iter.Seq2[model.Row, error] {
 	return func(yield func(model.Row, error) bool) {
-		formats := make([]int16, len(types))
-		for i, t := range types {
-			formats[i] = resultFormat(t)
-		}
 		var arena model.Arena
-		result := c.pg.ExecParams(ctx, r.sql, r.args, r.oids, allBinary, formats)
+		result := c.pg.ExecParams(ctx, r.sql, r.args, r.oids, allBinary, resultFormats(types))
 		for result.NextRow() {
-			row := arena.Row(len(types))
-			for i, field := range result.Values() {
-				row[i] = decode(&arena, types[i], field)
-			}
-			if !yield(row, nil) {
+			if !yield(decodeRow(&arena, types, result.Values()), nil) {
 				_ = c.Close() // the rest may be a whole table
 				return
 			}
@@ -151,13 +82,30 @@ func (c *sinkConn) Begin(context.Context) error {
 }
 
 func (c *sinkConn) Commit(ctx context.Context) error {
-	p := pipeline{conn: c}
-	p.add("", request{sql: "COMMIT"})
-	outcome, err := p.run(ctx)
-	if err == nil && outcome.String() != "COMMIT" {
-		return errors.New("the server rolled the transaction back")
+	return c.pipeline(ctx).commit()
+}
+
+// changesOne fails, and so keeps the COMMIT behind it from running, unless a statement changes one row. The server logs the text.
+const (
+	changesOne = `WITH changed AS (%s RETURNING 1)
+		SELECT CASE count(*) WHEN 1 THEN 1 ELSE ('Towline has lost its claim: fences found: ' || count(*))::integer END FROM changed`
+	notANumber = "22P02"
+)
+
+func (c *sinkConn) CommitAfter(ctx context.Context, statements ...sqlsink.Statement) (bool, error) {
+	p := c.pipeline(ctx)
+	for i, s := range statements {
+		if i == len(statements)-1 {
+			s.SQL = fmt.Sprintf(changesOne, s.SQL)
+		}
+		p.add("", requestOf(s))
 	}
-	return err
+	guard := len(p.sent) - 1
+	err := p.commit()
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == notANumber && p.answered == guard {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (c *sinkConn) Rollback(ctx context.Context) error {
@@ -179,14 +127,28 @@ func (c *sinkConn) TryLock(ctx context.Context, name string) (ok bool, err error
 }
 
 func (c *sinkConn) Holder(ctx context.Context, lock string) (int64, error) {
-	row, err := c.queryRow(ctx, sqlsink.Bind(`
-		SELECT pid FROM pg_locks
-		WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = $1
-		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`, c.lockKey(lock)), model.TypeInt)
-	if row == nil {
+	holders, err := c.Holders(ctx, []string{lock})
+	if len(holders) == 0 {
 		return 0, err
 	}
-	return row[0].Int(), nil
+	return holders[0], nil
+}
+
+func (c *sinkConn) Holders(ctx context.Context, locks []string) (holders []int64, err error) {
+	var keys []model.Row
+	for _, lock := range locks {
+		keys = append(keys, model.Row{c.lockKey(lock)})
+	}
+	for row, err := range c.query(ctx, request{args: [][]byte{appendArray(nil, pgtype.Int8OID, keys, 0)}, sql: `
+		SELECT pid FROM pg_locks
+		WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = ANY ($1::bigint[])
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`}, []model.Type{model.TypeInt}) {
+		if err != nil {
+			return nil, err
+		}
+		holders = append(holders, row[0].Int())
+	}
+	return holders, nil
 }
 
 func (c *sinkConn) End(ctx context.Context, connection int64) error {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// requestBytes is the size at which a statement's arrays, and a round trip, are full.
+	// requestBytes is the size at which a statement's arrays are full.
 	requestBytes = 1 << 20
 	copyHeader   = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00" // no flags, no extension
 	copyTrailer  = "\xff\xff"
@@ -79,19 +79,18 @@ func (r *copyReader) Read(p []byte) (n int, err error) {
 	return n, nil
 }
 
-// Write sends each set of rows as arrays, one for each column, and all of a
-// usual batch in one round trip.
+// Write sends each set of rows as arrays, one for each column, and all in one
+// round trip. The server works on each statement while the next is encoded.
 func (c *sinkConn) Write(ctx context.Context, writes []sqlsink.Writes) error {
-	p := pipeline{conn: c}
-	send := func(table, sql string, columns []sqlsink.CatalogColumn, rows []model.Row) error {
-		for r := range c.requests(sql, columns, rows) {
-			if p.add(table, r); p.bytes >= requestBytes {
-				if _, err := p.run(ctx); err != nil {
-					return err
-				}
-			}
-		}
+	if len(writes) == 0 {
 		return nil
+	}
+	p := c.pipeline(ctx)
+	send := func(table, sql string, columns []sqlsink.CatalogColumn, rows []model.Row) {
+		for r := range c.requests(sql, columns, rows) {
+			p.add(table, r)
+			p.flush()
+		}
 	}
 	for _, w := range writes {
 		l := w.Layout
@@ -100,21 +99,16 @@ func (c *sinkConn) Write(ctx context.Context, writes []sqlsink.Writes) error {
 			p.add(w.Table.Name, request{sql: "DELETE FROM " + l.Name})
 		} else if len(w.Deletes) > 0 {
 			where, columns := whereKey(l, len(w.Deletes[0]))
-			if err := send(w.Table.Name, "DELETE FROM "+l.Name+where, columns, w.Deletes); err != nil {
-				return err
-			}
+			send(w.Table.Name, "DELETE FROM "+l.Name+where, columns, w.Deletes)
 		}
 		// The alias keeps a table named "excluded" apart from the upsert's own.
 		sql := "INSERT INTO " + l.Name + " AS target (" + l.List() + ") OVERRIDING SYSTEM VALUE " + selectArrays(l.Real)
 		if !w.Fresh() {
 			sql += l.OnConflict()
 		}
-		if err := send(w.Table.Name, sql, l.Real, w.Puts); err != nil {
-			return err
-		}
+		send(w.Table.Name, sql, l.Real, w.Puts)
 	}
-	_, err := p.run(ctx)
-	return err
+	return p.finish()
 }
 
 // requests deals rows out to runs of sql. Each is valid until the next.

@@ -14,8 +14,8 @@ import (
 	"github.com/towline-db/towline/internal/model"
 )
 
-// argsPerInsert is about how many values one INSERT takes. More gain nothing.
-const argsPerInsert = 128
+// argsPerInsert is about how many values one INSERT takes. The driver's time to bind them grows with the square.
+const argsPerInsert = 48
 
 func (c *conn) Insert(ctx context.Context, writes []sqlsink.Writes) error {
 	for _, w := range writes {

@@ -145,10 +145,7 @@ func (f form) encode(v model.Value) driver.Value {
 	case model.Float:
 		return v.Float()
 	case model.Time:
-		if f.date {
-			return v.Time().Format(time.DateOnly)
-		}
-		return v.Time().Format(timeLayout)
+		return f.formatTime(v.Time())
 	case model.Bytes:
 		if v.Data() == "" {
 			return []byte{} // nil would be NULL
@@ -160,6 +157,16 @@ func (f form) encode(v model.Value) driver.Value {
 		}
 	}
 	return v.Data()
+}
+
+// formatTime gives timeLayout or a date, by way of the one layout that Go writes quickly.
+func (f form) formatTime(t time.Time) string {
+	text := t.AppendFormat(make([]byte, 0, len(time.RFC3339Nano)), time.RFC3339Nano)
+	if f.date {
+		return string(text[:len(time.DateOnly)])
+	}
+	text[len(time.DateOnly)] = ' '
+	return string(text[:len(text)-len("Z")])
 }
 
 func shortestDecimal(digits string) string { return string(convert.Split(digits).Trim().Append(nil)) }

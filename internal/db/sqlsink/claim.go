@@ -53,13 +53,9 @@ func (s *Sink) Claim(ctx context.Context, pipeline string, lanes int) (model.Che
 		return model.Checkpoint{}, errors.New("this sink already has a claim")
 	}
 
-	c := s.standby.conn
-	s.standby.conn = nil
-	if c == nil {
-		var err error
-		if c, err = s.connect(ctx, true); err != nil {
-			return model.Checkpoint{}, err
-		}
+	c, err := s.connectLease(ctx)
+	if err != nil {
+		return model.Checkpoint{}, err
 	}
 	epoch, checkpoint, err := s.takeOver(ctx, c, pipeline, lanes)
 	if errors.Is(err, model.ErrHeld) {
@@ -67,7 +63,7 @@ func (s *Sink) Claim(ctx context.Context, pipeline string, lanes int) (model.Che
 		return model.Checkpoint{}, fmt.Errorf("pipeline %s: %w", pipeline, err)
 	}
 	if err != nil {
-		_ = c.Close() // frees the lease; err is the news
+		_ = errors.Join(c.Close(), s.spares.close()) // frees the lease; err is the news
 		return model.Checkpoint{}, s.classify(ctx, fmt.Errorf("claim pipeline %s: %w", pipeline, err))
 	}
 	held := newClaim(s, c, pipeline, epoch, lanes)
@@ -84,9 +80,7 @@ func (s *Sink) takeOver(ctx context.Context, c Conn, pipeline string, lanes int)
 	if err := s.takeLease(ctx, c, pipeline); err != nil {
 		return 0, cp, err
 	}
-	if _, err := s.hasPipelines(ctx, c); err != nil {
-		return 0, cp, err
-	}
+	s.connectAhead(ctx, c)
 	if err := s.createOwnTables(ctx, c); err != nil {
 		return 0, cp, err
 	}
@@ -182,16 +176,33 @@ func endLanes(ctx context.Context, c Conn, pipeline string, lanes []model.Row) e
 	if !ok {
 		return nil
 	}
+	var locks []string
 	for _, lane := range lanes {
-		holder, err := server.Holder(ctx, laneLock(pipeline, lane[0].Int(), lane[1].Int()))
-		if err == nil && holder != 0 {
+		locks = append(locks, laneLock(pipeline, lane[0].Int(), lane[1].Int()))
+	}
+	connections, err := holders(ctx, server, locks)
+	for _, holder := range connections {
+		if err == nil {
 			err = server.End(ctx, holder)
 		}
+	}
+	return err
+}
+
+func holders(ctx context.Context, c ServerConn, locks []string) (connections []int64, err error) {
+	if pipelined, ok := c.(PipelinedConn); ok && len(locks) > 0 {
+		return pipelined.Holders(ctx, locks)
+	}
+	for _, lock := range locks {
+		holder, err := c.Holder(ctx, lock)
 		if err != nil {
-			return err
+			return nil, err
+		}
+		if holder != 0 {
+			connections = append(connections, holder)
 		}
 	}
-	return nil
+	return connections, nil
 }
 
 // raiseEpoch replaces every fence row with one of a new epoch, which it returns.

@@ -48,6 +48,12 @@ type Dialect interface {
 	Fit(t *model.Table, i int, have CatalogColumn) (model.Column, error)
 }
 
+// UniformDialect is a Dialect whose connections are the same for reading and for writing.
+type UniformDialect interface {
+	Dialect
+	ConnectsAlike()
+}
+
 // Querier is the part of a Conn that reads.
 type Querier interface {
 	// Query returns rows whose values are Null or of the given types' kinds.
@@ -107,6 +113,16 @@ type ServerConn interface {
 	// End closes another connection and rolls back its work. One that is already
 	// gone is no error.
 	End(ctx context.Context, connection int64) error
+}
+
+// PipelinedConn is a ServerConn that can send a request before the last is answered.
+type PipelinedConn interface {
+	ServerConn
+	// Holders is Holder for all of the locks, leaving out those that are free.
+	Holders(ctx context.Context, locks []string) ([]int64, error)
+	// CommitAfter is Exec and then Commit. Unless the last statement, an UPDATE, changes
+	// exactly one row, it commits nothing and reports false.
+	CommitAfter(ctx context.Context, statements ...Statement) (bool, error)
 }
 
 // Statement is SQL and its arguments, which are Int, Text or Bytes.

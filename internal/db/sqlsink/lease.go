@@ -1,6 +1,7 @@
 package sqlsink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,9 @@ func newClaim(s *Sink, lease Conn, pipeline string, epoch int64, lanes int) *cla
 		}
 	}
 	c.beating.Go(c.keepAlive)
+	if server { // every run needs it, after some round trips of its own
+		c.beating.Go(func() { _ = c.use(c.alive, c.lanes[0], func(ctx context.Context) error { return c.ready(ctx, 0) }) })
+	}
 	return c
 }
 
@@ -131,9 +135,17 @@ func (c *claim) deposed(ctx context.Context) bool {
 
 func (c *claim) fenced() error { return fmt.Errorf("pipeline %s: %w", c.pipeline, model.ErrFenced) }
 
+// ready connects a lane that is in use, unless it is connected.
+func (c *claim) ready(ctx context.Context, number int) (err error) {
+	if l := c.lanes[number]; l.conn == nil {
+		l.conn, err = c.connectLane(ctx, number)
+	}
+	return err
+}
+
 // connectLane returns a connection that a later claim can find and end.
 func (c *claim) connectLane(ctx context.Context, number int) (Conn, error) {
-	conn, err := c.sink.dialect.Connect(ctx, true)
+	conn, err := c.sink.connect(ctx, true)
 	if err != nil {
 		return nil, err
 	}
@@ -148,15 +160,15 @@ func (c *claim) connectLane(ctx context.Context, number int) (Conn, error) {
 
 func (c *claim) enlist(ctx context.Context, conn ServerConn, number int) error {
 	lock := laneLock(c.pipeline, c.epoch, int64(number))
-	// A holder is this lane's last connection, still busy with a cancelled call.
-	holder, err := conn.Holder(ctx, lock)
-	if err != nil {
-		return err
+	locked, err := conn.TryLock(ctx, lock)
+	if !locked && err == nil { // the holder is this lane's last connection, still busy with a cancelled call
+		var holder int64
+		if holder, err = conn.Holder(ctx, lock); err == nil {
+			locked, err = seize(ctx, conn, lock, holder)
+		}
 	}
-	if ok, err := seize(ctx, conn, lock, holder); err != nil {
-		return err
-	} else if !ok {
-		return model.Transient(fmt.Errorf("the last connection of lane %d has not ended yet", number))
+	if !locked {
+		return cmp.Or(err, model.Transient(fmt.Errorf("the last connection of lane %d has not ended yet", number)))
 	}
 	current, err := c.sink.readOwner(ctx, conn, c.pipeline)
 	if err == nil && current.epoch != c.epoch {
@@ -168,12 +180,16 @@ func (c *claim) enlist(ctx context.Context, conn ServerConn, number int) error {
 // close lets go of the lease last, so that a standby finds the lanes gone.
 func (c *claim) close() error {
 	c.lose(errClosed)
-	var errs []error
-	for _, l := range c.lanes {
-		l.mu.Lock()
-		errs = append(errs, l.disconnect())
-		l.mu.Unlock()
+	errs := make([]error, len(c.lanes))
+	var closing sync.WaitGroup
+	for i, l := range c.lanes {
+		closing.Go(func() {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			errs[i] = l.disconnect()
+		})
 	}
+	closing.Wait()
 	c.beating.Wait()
 	return errors.Join(append(errs, c.lease.Close())...)
 }

@@ -110,30 +110,52 @@ func QueryAll(ctx context.Context, c Querier, query Statement, types ...model.Ty
 
 // createOwnTables tolerates another pipeline creating them at the same moment.
 func (s *Sink) createOwnTables(ctx context.Context, c Conn) error {
-	for _, t := range ownTables() {
-		catalog, err := c.Inspect(ctx, t.Name)
-		if err != nil {
-			return err
-		}
-		if catalog != nil {
-			continue
-		}
+	hasPipelines, err := s.hasPipelines(ctx, c)
+	if err != nil {
+		return err
+	}
+	tables := ownTables()
+	creates := make([]Statement, len(tables))
+	for i, t := range tables {
 		definition, err := s.dialect.Define(t)
 		if err != nil {
 			return err
 		}
-		if _, err := c.Exec(ctx, Bind(definition.Create)); err != nil {
+		creates[i] = Bind(definition.Create)
+	}
+	if !hasPipelines { // most likely it has none of them
+		if _, err := c.Exec(ctx, creates...); err == nil {
+			tables = nil
+			s.sawPipelines.Store(true)
+		}
+	}
+	for i, t := range tables {
+		if t.Name == PipelinesTable && hasPipelines {
+			continue
+		}
+		if catalog, err := c.Inspect(ctx, t.Name); err != nil {
+			return err
+		} else if catalog != nil {
+			continue
+		}
+		if _, err := c.Exec(ctx, creates[i]); err != nil {
 			if catalog, _ := c.Inspect(ctx, t.Name); catalog == nil {
 				return fmt.Errorf("create table %s: %w", t.Name, err)
 			}
 		}
 	}
+	s.hasMessages.Store(true)
 	return nil
 }
 
 // hasPipelines reports whether the pipelines table exists, and refuses one that
 // a later version has written.
 func (s *Sink) hasPipelines(ctx context.Context, c Conn) (bool, error) {
+	if s.sawPipelines.Load() {
+		if err := s.checkFormats(ctx, c); err == nil || !c.Reusable() {
+			return err == nil, err
+		}
+	}
 	catalog, err := c.Inspect(ctx, PipelinesTable)
 	if catalog == nil || err != nil {
 		return false, err
@@ -141,17 +163,23 @@ func (s *Sink) hasPipelines(ctx context.Context, c Conn) (bool, error) {
 	if catalog.Conflict != nil {
 		return false, fmt.Errorf("target table %s: %w", PipelinesTable, catalog.Conflict)
 	}
+	err = s.checkFormats(ctx, c)
+	s.sawPipelines.Store(err == nil)
+	return err == nil, err
+}
+
+func (s *Sink) checkFormats(ctx context.Context, c Conn) error {
 	rows, err := QueryAll(ctx, c, Bind(s.own.formats), model.TypeText, model.TypeBigint)
 	if err != nil {
-		return false, fmt.Errorf("read %s: %w", PipelinesTable, err)
+		return fmt.Errorf("read %s: %w", PipelinesTable, err)
 	}
 	for _, row := range rows {
 		if format := row[1].Int(); format > formatVersion {
-			return false, fmt.Errorf("pipeline %s is saved in format %d, and this towline reads only up to %d: upgrade towline",
+			return fmt.Errorf("pipeline %s is saved in format %d, and this towline reads only up to %d: upgrade towline",
 				row[0].Data(), format, formatVersion)
 		}
 	}
-	return true, nil
+	return nil
 }
 
 // Checkpoints implements model.Sink.

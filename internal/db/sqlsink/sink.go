@@ -23,6 +23,9 @@ type Sink struct {
 
 	claiming sync.Mutex // held through Claim and Close
 	standby  standby
+	spares   spares
+
+	sawPipelines atomic.Bool // that table has been found fit for use
 
 	posting     sync.Mutex
 	postman     Conn // nil until needed
@@ -39,11 +42,18 @@ var _ model.Sink = (*Sink)(nil)
 
 // Open returns a sink once it has connected.
 func Open(ctx context.Context, dialect Dialect) (*Sink, error) {
-	s := &Sink{dialect: dialect, own: newOwnSQL(dialect), known: map[string]knownTable{}}
-	if err := s.read(ctx, func(Conn) error { return nil }); err != nil {
+	first, err := dial(ctx, dialect, false)
+	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	return New(dialect, first), nil
+}
+
+// New returns a sink that owns first, a connection for reading.
+func New(dialect Dialect, first Conn) *Sink {
+	s := &Sink{dialect: dialect, own: newOwnSQL(dialect), known: map[string]knownTable{}}
+	s.returnReader(first)
+	return s
 }
 
 // Traits implements model.Sink.
@@ -149,14 +159,6 @@ func (s *Sink) returnReader(c Conn) {
 	}
 }
 
-func (s *Sink) connect(ctx context.Context, write bool) (Conn, error) {
-	c, err := s.dialect.Connect(ctx, write)
-	if err != nil && ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return c, err
-}
-
 // classify reports a cancellation as itself, since drivers make one look like a
 // lost connection.
 func (s *Sink) classify(ctx context.Context, err error) error {
@@ -179,7 +181,7 @@ func (s *Sink) Close() error {
 	readers, held := s.readers, s.claim
 	s.closed, s.readers, s.claim = true, nil, nil
 	s.mu.Unlock()
-	var errs []error
+	errs := []error{s.spares.close()}
 	for _, c := range readers {
 		errs = append(errs, c.Close())
 	}

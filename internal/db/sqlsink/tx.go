@@ -47,11 +47,9 @@ func (s *Sink) begin(ctx context.Context, number int) (*tx, error) {
 		return nil, c.explain(ctx, context.Cause(c.alive))
 	}
 	t := &tx{claim: c, lane: l, number: number}
-	err := c.use(ctx, l, func(ctx context.Context) (err error) {
-		if l.conn == nil {
-			if l.conn, err = c.connectLane(ctx, number); err != nil {
-				return err
-			}
+	err := c.use(ctx, l, func(ctx context.Context) error {
+		if err := c.ready(ctx, number); err != nil {
+			return err
 		}
 		return l.conn.Begin(ctx)
 	})
@@ -109,6 +107,9 @@ func (t *tx) send(ctx context.Context, writes []model.Writes, path func(Conn, co
 
 func (t *tx) Commit(ctx context.Context, cp *model.Checkpoint) error {
 	err := t.use(ctx, func(ctx context.Context, c Conn) error {
+		if pipelined, ok := c.(PipelinedConn); ok {
+			return t.commitAtOnce(ctx, pipelined, cp)
+		}
 		if err := t.fence(ctx, c, cp); err != nil {
 			return err
 		}
@@ -119,6 +120,18 @@ func (t *tx) Commit(ctx context.Context, cp *model.Checkpoint) error {
 		return err
 	}
 	t.end()
+	return nil
+}
+
+// commitAtOnce is fence and commitFenced in one round trip.
+func (t *tx) commitAtOnce(ctx context.Context, c PipelinedConn, cp *model.Checkpoint) error {
+	switch committed, err := c.CommitAfter(ctx, t.proof(cp)...); {
+	case err != nil:
+		return fmt.Errorf("commit: %w", err)
+	case !committed:
+		return errWoundBack
+	}
+	t.claim.commits[t.number]++
 	return nil
 }
 
@@ -134,6 +147,18 @@ func (t *tx) commitFenced(ctx context.Context, c Conn) error {
 // fence saves cp, if not nil, and proves the claim. The lane's fence row stays
 // locked, so no later claim can finish before the transaction does.
 func (t *tx) fence(ctx context.Context, c Conn, cp *model.Checkpoint) error {
+	written, err := c.Exec(ctx, t.proof(cp)...)
+	if err != nil {
+		return fmt.Errorf("write checkpoint: %w", err)
+	}
+	if written != 1 {
+		return errWoundBack // or ErrFenced, once explain has found a later claim
+	}
+	return nil
+}
+
+// proof returns the statements of fence. The last changes a row only while the claim holds.
+func (t *tx) proof(cp *model.Checkpoint) []Statement {
 	own := &t.claim.sink.own
 	pipeline, epoch := model.TextValue(t.claim.pipeline), model.IntValue(t.claim.epoch)
 	statements := make([]Statement, 0, 2)
@@ -145,15 +170,7 @@ func (t *tx) fence(ctx context.Context, c Conn, cp *model.Checkpoint) error {
 		}
 		statements = append(statements, save)
 	}
-	statements = append(statements, Bind(own.writeFence, pipeline, model.IntValue(int64(t.number)), epoch, model.IntValue(t.claim.commits[t.number])))
-	written, err := c.Exec(ctx, statements...)
-	if err != nil {
-		return fmt.Errorf("write checkpoint: %w", err)
-	}
-	if written != 1 {
-		return errWoundBack // or ErrFenced, once explain has found a later claim
-	}
-	return nil
+	return append(statements, Bind(own.writeFence, pipeline, model.IntValue(int64(t.number)), epoch, model.IntValue(t.claim.commits[t.number])))
 }
 
 func (t *tx) Rollback() {

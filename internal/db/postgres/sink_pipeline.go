@@ -1,0 +1,121 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/towline-db/towline/internal/db/sqlsink"
+	"github.com/towline-db/towline/internal/model"
+)
+
+// request is a statement whose arguments are in binary form.
+type request struct {
+	sql  string
+	args [][]byte
+	oids []uint32 // nil if the statement casts each argument
+}
+
+func requestOf(s sqlsink.Statement) request {
+	r := request{sql: s.SQL}
+	for _, v := range s.Args {
+		oid := uint32(pgtype.TextOID)
+		switch v.Kind() {
+		case model.Int:
+			oid = pgtype.Int8OID
+		case model.Bytes:
+			oid = pgtype.ByteaOID
+		}
+		r.args, r.oids = append(r.args, appendValue([]byte{}, oid, v)), append(r.oids, oid)
+	}
+	return r
+}
+
+// pipeline is requests that share a round trip. After one fails, the server skips the rest.
+// It has the connection until finish or commit.
+type pipeline struct {
+	conn *sinkConn
+	pg   *pgconn.Pipeline
+	sent []awaited
+
+	// finish sets these.
+	answered int // requests that succeeded
+	last     pgconn.CommandTag
+}
+
+// awaited is what becomes of a request's answer.
+type awaited struct {
+	table string // the user's table that it writes, if any
+	types []model.Type
+	rows  *[]model.Row // nil to discard them
+}
+
+func (c *sinkConn) pipeline(ctx context.Context) *pipeline {
+	return &pipeline{conn: c, pg: c.pg.StartPipeline(ctx)}
+}
+
+// add copies r.
+func (p *pipeline) add(table string, r request) {
+	if p.conn.beginning {
+		p.conn.beginning = false
+		p.add("", request{sql: "BEGIN"})
+	}
+	p.pg.SendQueryParams(r.sql, r.args, r.oids, allBinary, nil)
+	p.sent = append(p.sent, awaited{table: table})
+}
+
+// ask adds a query with a small result, which finish puts in rows.
+func (p *pipeline) ask(rows *[]model.Row, query sqlsink.Statement, types ...model.Type) {
+	r := requestOf(query)
+	p.pg.SendQueryParams(r.sql, r.args, r.oids, allBinary, resultFormats(types))
+	p.sent = append(p.sent, awaited{types: types, rows: rows})
+}
+
+// flush lets the server begin on what has been added. finish reports any error.
+func (p *pipeline) flush() { _ = p.pg.Flush() }
+
+// finish waits for every answer, and returns the first error.
+func (p *pipeline) finish() error {
+	err := p.pg.Sync()
+	for err == nil && p.answered < len(p.sent) {
+		if err = p.receive(p.sent[p.answered]); err == nil {
+			p.answered++
+		} else if table := p.sent[p.answered].table; table != "" {
+			err = fmt.Errorf("write table %s: %w", table, err)
+		}
+	}
+	if closing := p.pg.Close(); err == nil {
+		return closing
+	}
+	return err
+}
+
+func (p *pipeline) receive(to awaited) error {
+	answer, err := p.pg.GetResults()
+	if err != nil {
+		return err
+	}
+	result, ok := answer.(*pgconn.ResultReader)
+	if !ok {
+		return errors.New("the server left a statement unanswered")
+	}
+	var arena model.Arena
+	for to.rows != nil && result.NextRow() {
+		*to.rows = append(*to.rows, decodeRow(&arena, to.types, result.Values()))
+	}
+	p.last, err = result.Close()
+	return err
+}
+
+// commit is finish, with a COMMIT last.
+func (p *pipeline) commit() error {
+	p.add("", request{sql: "COMMIT"})
+	err := p.finish()
+	if err == nil && p.last.String() != "COMMIT" {
+		return errors.New("the server rolled the transaction back")
+	}
+	return err
+}
