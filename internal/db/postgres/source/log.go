@@ -129,7 +129,7 @@ func (r *logReader) learn(ctx context.Context, m *pglogrepl.RelationMessage) err
 	if r.layouts[m.RelationID] = l; l == nil && seen || l != nil && l.expected && l.hasOld {
 		return nil
 	}
-	if err := r.source.awaitVisible(ctx, []uint32{r.open.xid}); err != nil {
+	if err := r.source.awaitVisible(ctx, new(snapshot), []uint32{r.open.xid}); err != nil {
 		return err
 	}
 	if err := r.source.checkUnchanged(ctx); err != nil || l == nil || l.hasOld || r.Tail {

@@ -137,10 +137,8 @@ func poll(ctx context.Context, done func() (bool, error)) error {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(wait):
+		if err := model.Sleep(ctx, wait); err != nil {
+			return err
 		}
 	}
 }

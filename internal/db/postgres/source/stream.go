@@ -51,6 +51,7 @@ type stream struct {
 	// Only Next uses these. What it has gathered outlasts a call that is abandoned.
 	gathered  part
 	xids      []uint32
+	seen      snapshot
 	held      *part // taken from parts, and left for the next batch
 	guardedAt time.Time
 
@@ -134,7 +135,7 @@ func (st *stream) Next(ctx context.Context) (model.Batch, error) {
 	if err := st.gather(); err != nil {
 		return model.Batch{}, err
 	}
-	if err := st.source.awaitVisible(ctx, st.xids); err != nil {
+	if err := st.source.awaitVisible(ctx, &st.seen, st.xids); err != nil {
 		return model.Batch{}, err
 	}
 	st.marking.Lock()
@@ -213,21 +214,36 @@ func (st *stream) explain(ctx context.Context, err error) error {
 	return fmt.Errorf("read slot %s: %w", st.slotName, classify(ctx, err))
 }
 
-// awaitVisible returns once queries see the transactions. The log has a commit
-// before they do, and for long if it waits for a standby (invariant 2).
-func (s *Source) awaitVisible(ctx context.Context, xids []uint32) error {
-	if len(xids) == 0 {
+// snapshot says which transactions a query could see. Every later query sees those too.
+type snapshot struct {
+	Next    uint64
+	Running []uint64
+	taken   time.Time
+}
+
+func (s *snapshot) shows(xids []uint32) bool {
+	hidden := func(xid uint32) bool {
+		return int32(xid-uint32(s.Next)) >= 0 || slices.ContainsFunc(s.Running, func(running uint64) bool { return uint32(running) == xid })
+	}
+	// The log's numbers have 32 bits, and wrap, so an old snapshot cannot place them.
+	return time.Since(s.taken) < time.Minute && !slices.ContainsFunc(xids, hidden)
+}
+
+// awaitVisible returns once queries see the transactions. The log has a commit before they do, and for
+// long if it waits for a standby (invariant 2). It asks only if last, which it updates, does not show them.
+func (s *Source) awaitVisible(ctx context.Context, last *snapshot, xids []uint32) error {
+	if len(xids) == 0 || last.shows(xids) {
 		return nil
 	}
 	return poll(ctx, func() (bool, error) {
-		now, err := queryOne[struct {
-			Next    uint64
-			Running []uint64
-		}](ctx, s, `SELECT pg_snapshot_xmax(s)::text::int8 AS next, ARRAY(SELECT pg_snapshot_xip(s)::text::int8) AS running FROM pg_current_snapshot() s`)
-		hidden := func(xid uint32) bool { // the log's numbers have 32 bits, and wrap
-			return int32(xid-uint32(now.Next)) >= 0 || slices.ContainsFunc(now.Running, func(running uint64) bool { return uint32(running) == xid })
+		asked := time.Now()
+		now, err := queryOne[snapshot](ctx, s,
+			`SELECT pg_snapshot_xmax(s)::text::int8 AS next, ARRAY(SELECT pg_snapshot_xip(s)::text::int8) AS running FROM pg_current_snapshot() s`)
+		if err != nil {
+			return false, err
 		}
-		return !slices.ContainsFunc(xids, hidden), err
+		*last, last.taken = now, asked
+		return last.shows(xids), nil
 	})
 }
 
