@@ -87,6 +87,9 @@ func contract(t *testing.T, target Target, kind func(runner)) {
 		run("RestoreWithinAClaimIsNoticed", restoreWithinAClaimIsNoticed)
 		run("RestoreToAnEarlierClaimIsNoticed", restoreToAnEarlierClaimIsNoticed)
 	}
+	if target.BackUp != nil {
+		run("RestoreThatLosesOnlyAPageIsNoticed", restoreThatLosesOnlyAPageIsNoticed)
+	}
 	kind(run)
 }
 

@@ -98,6 +98,20 @@ func restoreWithinAClaimIsNoticed(d *database) {
 	s.expectWoundBack()
 }
 
+// A driver that reconnects unasked could go on to a checkpoint that counts the lost page as loaded.
+func restoreThatLosesOnlyAPageIsNoticed(d *database) {
+	s := d.own()
+	t := s.prepare(notes("notes"))
+	s.commit(checkpoint("1", ""))
+	restore := d.BackUp(d.T, d.url)
+	page, err := s.Begin(d.Context(), 1)
+	must(d.T, err)
+	must(d.T, page.Insert(d.Context(), []model.Writes{puts(t, note(1, "lost"))}))
+	must(d.T, page.Commit(d.Context(), nil))
+	restore()
+	s.expectWoundBack()
+}
+
 func restoreToAnEarlierClaimIsNoticed(d *database) {
 	s := d.own()
 	s.commit(checkpoint("1", ""))

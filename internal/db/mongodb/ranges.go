@@ -12,8 +12,9 @@ import (
 
 const (
 	rangeVersion    = 1
-	minRangeRows    = 2000 // keeps the sample under 5% of the collection, above which $sample reads it all
-	samplesPerRange = 32
+	minRangeRows    = 2000
+	rowsPerSample   = 60   // keeps the sample under 5% of the collection, above which $sample reads it all
+	samplesPerRange = 128  // at most. Fewer leave the ranges uneven, and more take long to draw
 	maxBoundBytes   = 1024 // bounds are checkpointed, so Split passes over long keys
 )
 
@@ -60,7 +61,7 @@ func (s *source) Split(ctx context.Context, t *model.Table, n int) ([]model.Rang
 	n = int(min(int64(n), count/minRangeRows))
 	var keys []bsondoc.Value
 	if n > 1 {
-		if keys, err = s.sampleKeys(ctx, t, n*samplesPerRange); err != nil {
+		if keys, err = s.sampleKeys(ctx, t, min(n*samplesPerRange, int(count/rowsPerSample))); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,7 @@
 package mongodb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,6 +110,23 @@ func (c *claim) save(ctx context.Context, fields bson.D) error {
 		return err
 	}
 	return c.woundBack()
+}
+
+// checkLanes fails if the target has lost a commit made since the last checkpoint, which the next would count as written.
+func (c *claim) checkLanes(ctx context.Context) error {
+	var behind []bson.D
+	for lane := range c.commits {
+		if commits := c.commits[lane].Load(); c.vouched[lane].Swap(commits) < commits {
+			behind = append(behind, append(c.ifOurs(c.fenceID(lane)), bson.E{Key: "writes", Value: doc("$lt", commits)}))
+		}
+	}
+	if len(behind) == 0 {
+		return nil
+	}
+	for _, err := range c.documents(ctx, c.database, c.find(ownCollection, bson.E{Key: "filter", Value: doc("$or", behind)})) {
+		return cmp.Or(err, c.woundBack())
+	}
+	return nil
 }
 
 // sweep removes the parts of earlier states, and never those of a later owner.

@@ -59,6 +59,8 @@ type claim struct {
 	sessions []*mongo.Session // by lane
 	ids      []bson.Raw       // of the sessions
 	saves    atomic.Int64     // how many checkpoints it has committed
+	// commits counts each lane's, and vouched those that the last checkpoint was known to have behind it.
+	commits, vouched []atomic.Int64
 	// stopHeartbeat returns once the heartbeat has ended.
 	stopHeartbeat func()
 }
@@ -131,7 +133,7 @@ func (c *claim) explainOwn(ctx context.Context, err error) error {
 }
 
 func (s *sink) Claim(ctx context.Context, pipeline string, lanes int) (model.Checkpoint, error) {
-	c := &claim{sink: s, pipeline: pipeline}
+	c := &claim{sink: s, pipeline: pipeline, commits: make([]atomic.Int64, lanes), vouched: make([]atomic.Int64, lanes)}
 	earlier, err := c.takeLease(ctx)
 	if err != nil {
 		return model.Checkpoint{}, err

@@ -14,7 +14,7 @@ import (
 
 const (
 	// stepWeight bounds a step, unless it is of one document.
-	stepWeight = 1 << 20
+	stepWeight = 4 << 20
 	// rowWeight is what writing a document costs the server, besides its bytes.
 	rowWeight = 128
 )

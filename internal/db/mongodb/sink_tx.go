@@ -153,6 +153,9 @@ func (t *tx) Commit(ctx context.Context, cp *model.Checkpoint) error {
 		return t.commitPiece(ctx, nil)
 	}
 	fields, parts, err := t.stage(ctx, cp)
+	if err == nil {
+		err = t.checkLanes(ctx)
+	}
 	if err != nil {
 		return t.explainOwn(ctx, err)
 	}
@@ -178,10 +181,13 @@ func (t *tx) commitPiece(ctx context.Context, checkpoint bson.D) error {
 		}
 		return t.session.CommitTransaction(ctx)
 	})
-	if err == nil {
-		t.keep(nil)
+	if err != nil {
+		return err
 	}
-	return err
+	if t.keep(nil); checkpoint == nil {
+		t.commits[t.lane].Add(1)
+	}
+	return nil
 }
 
 // persist runs the steps and then last. If the server gives the transaction up,
@@ -206,10 +212,7 @@ func (t *tx) persist(ctx context.Context, last func(context.Context) error) erro
 			t.keep(second)
 			try = 0
 		case givenUp(err) && try < maxTries:
-			select {
-			case <-ctx.Done():
-			case <-time.After(retryPause << (2 * (try - 1))):
-			}
+			_ = model.Sleep(ctx, retryPause<<(2*(try-1))) // the next try meets the same end
 		default:
 			return t.explainWrite(ctx, err)
 		}
