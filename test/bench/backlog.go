@@ -17,7 +17,8 @@ func againstBareStream(ctx context.Context, r *rig, w workload) ([]figure, error
 	}
 	intoPostgres, err1 := r.follower(ctx, &from, postgres, direct, r.changes())
 	intoMongo, err2 := r.follower(ctx, &from, mongoDB, direct, r.changes())
-	if err := errors.Join(err1, err2); err != nil {
+	inLanes, err3 := r.follower(ctx, &from, postgres, direct, r.changes(), "--lanes", "4")
+	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
 	readings, past := from.mongo.Collection(from.table), newHistory(&from)
@@ -31,8 +32,9 @@ func againstBareStream(ctx context.Context, r *rig, w workload) ([]figure, error
 	}
 	return []figure{
 		{"MongoDB backlog into PostgreSQL, " + w.label, speed, intoPostgres, bare, atLeast(0.4)},
+		{"The same with 4 lanes", speed, inLanes, bare, goal{}},
 		{"MongoDB backlog into MongoDB, " + w.label, speed, intoMongo, bare, atLeast(0.25)},
-	}, r.alternate(ctx, makeBacklog, intoPostgres, bare, intoMongo)
+	}, r.alternate(ctx, makeBacklog, inLanes, intoPostgres, bare, intoMongo)
 }
 
 // presentToken returns the point after which a change stream gives the changes that are yet to be made.

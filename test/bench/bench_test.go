@@ -11,11 +11,15 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/towline-db/towline/test/bench/vendors"
 	"github.com/towline-db/towline/test/testdb"
 	"github.com/towline-db/towline/test/towline"
 )
 
-func TestMain(m *testing.M) { testdb.Main(m) }
+func TestMain(m *testing.M) {
+	vendors.ServeIfAsked()
+	testdb.Main(m)
+}
 
 // The goals are not judged here: at this size the figures show only start-up.
 func TestEveryCaseRunsAndChecksItsTargets(t *testing.T) {

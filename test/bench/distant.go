@@ -51,7 +51,7 @@ func distantLoad(ctx context.Context, r *rig, w workload) (figures []figure, err
 	if err != nil {
 		return nil, err
 	}
-	for _, k := range []kind{postgres, mongoDB} {
+	for _, k := range []kind{postgres, mongoDB, mySQL} {
 		far, near := r.loader(from, k, r.proxied(roundTrip)), r.loader(from, k, r.proxied(0))
 		figures = append(figures, distantFigure(fmt.Sprintf("Load into %s, %s", k.name, w.label), far, near))
 		if err := r.alternate(ctx, nil, far, near); err != nil {
@@ -59,6 +59,32 @@ func distantLoad(ctx context.Context, r *rig, w workload) (figures []figure, err
 		}
 	}
 	return figures, nil
+}
+
+// distantStart times the round trips that a run makes however little there is to do.
+func distantStart(ctx context.Context, r *rig) (figures []figure, err error) {
+	from, err := r.newSource(ctx, table, leastRows, &r.passing)
+	if err != nil {
+		return nil, err
+	}
+	for _, k := range []kind{postgres, mongoDB, mySQL} {
+		far := r.loader(from, k, r.proxied(roundTrip))
+		figures = append(figures, figure{work: fmt.Sprintf("%d rows into %s, 20 ms away", from.rows, k.name), measure: duration, towline: far})
+		if err := r.alternate(ctx, nil, far); err != nil {
+			return nil, err
+		}
+	}
+	return figures, nil
+}
+
+// distantLongLoad is distantLoad for so many rows that the start counts for little.
+func distantLongLoad(ctx context.Context, r *rig) ([]figure, error) {
+	from, err := r.newSource(ctx, table, 10*r.rows, &r.passing)
+	if err != nil {
+		return nil, err
+	}
+	far, near := r.loader(from, postgres, r.proxied(roundTrip)), r.loader(from, postgres, r.proxied(0))
+	return []figure{distantFigure("Ten times the rows into PostgreSQL, "+table.label, far, near)}, r.alternate(ctx, nil, far, near)
 }
 
 func distantBacklog(ctx context.Context, r *rig) ([]figure, error) {

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/towline-db/towline/test/bench/vendors"
 )
 
 type benchCase struct {
@@ -33,6 +35,8 @@ var cases = slices.Concat(
 	each("files", writeFiles, ascending, table),
 	[]benchCase{
 		{"subscription", againstSubscription},
+		{"distant-start", distantStart},
+		{"distant-long", distantLongLoad},
 		{"distant-backlog", distantBacklog},
 		{"distant-transactions", distantTransactions},
 		{"embedded", embed},
@@ -40,6 +44,7 @@ var cases = slices.Concat(
 		{"verify", timeVerify},
 		{"trail", passTrail},
 		{"oracle", followOracle},
+		{"stand-ins", againstDrivers},
 		{"large-documents", passLargeDocuments},
 		{"large-transaction", passTransaction},
 		{"ten-times", scaleUp},
@@ -68,6 +73,7 @@ func (s settings) changes() int { return s.rows * 2 / 5 }
 const leastRows = 500
 
 func main() {
+	vendors.ServeIfAsked()
 	var s settings
 	flag.StringVar(&s.towline, "towline", "../bin/towline", "the `path` of the program")
 	flag.IntVar(&s.rows, "rows", 500_000, "the `number` of documents or rows in a source")

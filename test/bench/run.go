@@ -167,7 +167,7 @@ func (r *rig) loader(from source, k kind, via route, flags ...string) *side {
 }
 
 // follower loads a new target, and returns a side that brings it level after so many changes.
-func (r *rig) follower(ctx context.Context, from *source, k kind, via route, changes int) (*side, error) {
+func (r *rig) follower(ctx context.Context, from *source, k kind, via route, changes int, flags ...string) (*side, error) {
 	to, err := r.target(ctx, k)
 	if err != nil {
 		return nil, err
@@ -176,7 +176,7 @@ func (r *rig) follower(ctx context.Context, from *source, k kind, via route, cha
 	if err != nil {
 		return nil, err
 	}
-	sync := append([]string{"sync", "--until-caught-up"}, ends...)
+	sync := slices.Concat([]string{"sync", "--until-caught-up"}, flags, ends)
 	_, err = r.call(ctx, sync...)
 	return &side{name: "towline sync", once: func(ctx context.Context, last bool) (run, error) {
 		measured, err := r.timedCall(ctx, changes, sync...)

@@ -9,37 +9,43 @@ import (
 )
 
 // againstSubscription sets towline sync against PostgreSQL's own logical replication, on a backlog of small transactions.
+// Each round has a new source, since a slot may decode again what it has already sent.
 func againstSubscription(ctx context.Context, r *rig) ([]figure, error) {
-	from, err := r.newSource(ctx, table, r.rows, &r.passing)
-	if err != nil {
-		return nil, err
-	}
-	ours, err := r.follower(ctx, &from, postgres, direct, r.changes())
-	if err != nil {
-		return nil, err
-	}
-	to, err := subscribe(ctx, r, from)
-	if err != nil {
-		return nil, err
-	}
-	var lastKey int
-	theirs := &side{name: "its own subscription", once: func(ctx context.Context, last bool) (run, error) {
-		var waited time.Duration // for the server to start its worker, which is not held against it
-		measured, err := r.timed(ctx, r.changes(), func() error {
-			began := time.Now()
-			err := errors.Join(execAll(ctx, to.sql, "ALTER SUBSCRIPTION bench ENABLE"), await(ctx, to.sql, workerRuns))
-			waited = time.Since(began)
-			return errors.Join(err, await(ctx, to.sql, fmt.Sprintf("EXISTS (SELECT FROM orders WHERE id = %d)", lastKey)))
-		})
-		measured.elapsed -= waited
-		return measured, errors.Join(err, pause(ctx, to), r.check(ctx, from, to, last))
-	}}
-	past := newHistory(&from)
-	makeBacklog := func() (err error) {
-		lastKey, err = past.changeOrders(ctx, r.changes())
+	ours, theirs := &side{name: "towline sync"}, &side{name: "its own subscription"}
+	makeBacklog := func() error {
+		if err := r.passing.run(); err != nil {
+			return err
+		}
+		from, err := r.newSource(ctx, table, r.rows, &r.passing)
+		if err != nil {
+			return err
+		}
+		follower, err1 := r.follower(ctx, &from, postgres, direct, r.changes())
+		to, err2 := subscribe(ctx, r, from)
+		if err := errors.Join(err1, err2); err != nil {
+			return err
+		}
+		lastKey, err := newHistory(&from).changeOrders(ctx, r.changes())
+		ours.once, theirs.once = follower.once, func(ctx context.Context, last bool) (run, error) {
+			measured, err := r.runSubscription(ctx, to, lastKey)
+			return measured, errors.Join(err, r.check(ctx, from, to, last))
+		}
 		return err
 	}
 	return []figure{{"PostgreSQL backlog into PostgreSQL", speed, ours, theirs, atLeast(1.5)}}, r.alternate(ctx, makeBacklog, ours, theirs)
+}
+
+// runSubscription times a subscription from the start of its worker until the target has the last insert.
+func (r *rig) runSubscription(ctx context.Context, to *database, lastKey int) (run, error) {
+	var waited time.Duration
+	measured, err := r.timed(ctx, r.changes(), func() error {
+		began := time.Now()
+		err := errors.Join(execAll(ctx, to.sql, "ALTER SUBSCRIPTION bench ENABLE"), await(ctx, to.sql, workerRuns))
+		waited = time.Since(began)
+		return errors.Join(err, await(ctx, to.sql, fmt.Sprintf("EXISTS (SELECT FROM orders WHERE id = %d)", lastKey)))
+	})
+	measured.elapsed -= waited
+	return measured, err
 }
 
 const workerRuns = "EXISTS (SELECT FROM pg_stat_subscription WHERE pid IS NOT NULL)"
@@ -58,12 +64,6 @@ func subscribe(ctx context.Context, r *rig, from source) (*database, error) {
 		"CREATE SUBSCRIPTION bench CONNECTION '"+from.url+"' PUBLICATION bench WITH (enabled = false, copy_data = false, binary = true, synchronous_commit = off)"))
 	r.passing.add(func() error { return execAll(ctx, to.sql, "DROP SUBSCRIPTION IF EXISTS bench") })
 	return to, err
-}
-
-// pause stops the subscription once the source knows how far it has come, so that no later run reads the same log again.
-func pause(ctx context.Context, to *database) error {
-	return errors.Join(execAll(ctx, to.sql, "CHECKPOINT"), await(ctx, to.sql, "EXISTS (SELECT FROM pg_stat_subscription WHERE latest_end_lsn = received_lsn)"),
-		execAll(ctx, to.sql, "ALTER SUBSCRIPTION bench DISABLE"), await(ctx, to.sql, "NOT "+workerRuns))
 }
 
 // await returns once a condition holds.
