@@ -1,7 +1,9 @@
 package source
 
 import (
+	"context"
 	"math"
+	"net"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -33,8 +35,27 @@ func (t trickle) Read([]byte) (int, error) {
 	return t.size, nil
 }
 
-func TestOnlyAFloodOfChangesWaitsToBeRead(t *testing.T) {
-	for size, wantPause := range map[int]bool{500: false, 50_000: true} {
+// tap is a connection that always has more.
+type tap struct{ net.Conn }
+
+func (tap) Read(p []byte) (int, error) { return len(p), nil }
+
+// TLS asks for a record at a time.
+func TestABacklogIsNotSlowedByAReaderThatTakesLittle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn, err := gulping(func(context.Context, string, string) (net.Conn, error) { return tap{}, nil })(t.Context(), "tcp", "")
+		began, record := time.Now(), make([]byte, 200)
+		for i := 0; err == nil && i < 100_000; i++ {
+			_, err = conn.Read(record)
+		}
+		if waited := time.Since(began); err != nil || waited > 0 {
+			t.Errorf("waited %s: %v", waited, err)
+		}
+	})
+}
+
+func TestOnlyAFloodOfSmallReadsWaits(t *testing.T) {
+	for size, wantPause := range map[int]bool{500: false, 5000: true, 50_000: false} {
 		synctest.Test(t, func(t *testing.T) {
 			const reads = 1000
 			g, began, buffer := gulper{from: trickle{size, time.Millisecond}}, time.Now(), make([]byte, gulpBytes)

@@ -108,7 +108,7 @@ func (sub *subscription) check(ctx context.Context) (l link, err error) {
 		}
 	}
 	config := sub.source.config.Copy()
-	config.RuntimeParams["replication"], config.BuildFrontend = "database", gulpingFrontend
+	config.RuntimeParams["replication"], config.DialFunc = "database", gulping(config.DialFunc)
 	if err := sub.checkHistory(l); err != nil {
 		return l, err
 	}
