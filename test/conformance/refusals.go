@@ -102,12 +102,18 @@ func restoreWithinAClaimIsNoticed(d *database) {
 func restoreThatLosesOnlyAPageIsNoticed(d *database) {
 	s := d.own()
 	t := s.prepare(notes("notes"))
+	load := func(id int) {
+		page, err := s.Begin(d.Context(), 1)
+		must(d.T, err)
+		must(d.T, page.Insert(d.Context(), []model.Writes{puts(t, note(id, "loaded"))}))
+		must(d.T, page.Commit(d.Context(), nil))
+	}
+	for id := range 3 {
+		load(id)
+	}
 	s.commit(checkpoint("1", ""))
 	restore := d.BackUp(d.T, d.url)
-	page, err := s.Begin(d.Context(), 1)
-	must(d.T, err)
-	must(d.T, page.Insert(d.Context(), []model.Writes{puts(t, note(1, "lost"))}))
-	must(d.T, page.Commit(d.Context(), nil))
+	load(3)
 	restore()
 	s.expectWoundBack()
 }

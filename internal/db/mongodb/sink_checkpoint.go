@@ -115,9 +115,9 @@ func (c *claim) save(ctx context.Context, fields bson.D) error {
 // checkLanes fails if the target has lost a commit made since the last checkpoint, which the next would count as written.
 func (c *claim) checkLanes(ctx context.Context) error {
 	var behind []bson.D
-	for lane := range c.commits {
-		if commits := c.commits[lane].Load(); c.vouched[lane].Swap(commits) < commits {
-			behind = append(behind, append(c.ifOurs(c.fenceID(lane)), bson.E{Key: "writes", Value: doc("$lt", commits)}))
+	for lane := range c.proofs {
+		if proofs := c.proofs[lane].Load(); c.vouched[lane].Swap(proofs) < proofs {
+			behind = append(behind, append(c.ifOurs(c.fenceID(lane)), bson.E{Key: "writes", Value: doc("$lt", proofs)}))
 		}
 	}
 	if len(behind) == 0 {

@@ -59,8 +59,8 @@ type claim struct {
 	sessions []*mongo.Session // by lane
 	ids      []bson.Raw       // of the sessions
 	saves    atomic.Int64     // how many checkpoints it has committed
-	// commits counts each lane's, and vouched those that the last checkpoint was known to have behind it.
-	commits, vouched []atomic.Int64
+	// proofs is what each lane's fence has been raised to, and vouched what the last checkpoint found of that.
+	proofs, vouched []atomic.Int64
 	// stopHeartbeat returns once the heartbeat has ended.
 	stopHeartbeat func()
 }
@@ -105,6 +105,15 @@ func (c *claim) prove(ctx context.Context, own *mongo.Collection, lane int) erro
 	return c.updateOurs(ctx, own, c.fenceID(lane), doc("$inc", doc("writes", int64(1))))
 }
 
+// proveAlone is prove outside a transaction.
+func (c *claim) proveAlone(ctx context.Context, lane int) error {
+	err := c.prove(ctx, c.ownUnreplicated(), lane)
+	if err == nil {
+		c.proofs[lane].Add(1)
+	}
+	return err
+}
+
 func (s *sink) claimed() (*claim, error) {
 	if c := s.claim.Load(); c != nil {
 		return c, nil
@@ -118,7 +127,7 @@ func (s *sink) proveClaim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.explainOwn(ctx, c.prove(ctx, s.ownUnreplicated(), 0))
+	return c.explainOwn(ctx, c.proveAlone(ctx, 0))
 }
 
 // explainOwn explains an error, if any, of a write to ownCollection.
@@ -133,7 +142,7 @@ func (c *claim) explainOwn(ctx context.Context, err error) error {
 }
 
 func (s *sink) Claim(ctx context.Context, pipeline string, lanes int) (model.Checkpoint, error) {
-	c := &claim{sink: s, pipeline: pipeline, commits: make([]atomic.Int64, lanes), vouched: make([]atomic.Int64, lanes)}
+	c := &claim{sink: s, pipeline: pipeline, proofs: make([]atomic.Int64, lanes), vouched: make([]atomic.Int64, lanes)}
 	earlier, err := c.takeLease(ctx)
 	if err != nil {
 		return model.Checkpoint{}, err

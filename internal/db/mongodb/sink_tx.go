@@ -162,6 +162,7 @@ func (t *tx) Commit(ctx context.Context, cp *model.Checkpoint) error {
 	if err := t.commitPiece(ctx, fields); err != nil {
 		return err
 	}
+	t.vouched[t.lane].Store(t.proofs[t.lane].Load()) // from here on, saves shows their loss
 	if t.saves.Add(1); cp.State == nil {
 		return nil
 	}
@@ -174,7 +175,7 @@ func (t *tx) commitPiece(ctx context.Context, checkpoint bson.D) error {
 		if checkpoint != nil {
 			err = t.save(ctx, checkpoint)
 		} else if t.server.standalone() {
-			err = t.prove(ctx, t.ownUnreplicated(), t.lane)
+			err = t.proveAlone(ctx, t.lane)
 		}
 		if err != nil || t.server.standalone() {
 			return err
@@ -184,8 +185,8 @@ func (t *tx) commitPiece(ctx context.Context, checkpoint bson.D) error {
 	if err != nil {
 		return err
 	}
-	if t.keep(nil); checkpoint == nil {
-		t.commits[t.lane].Add(1)
+	if t.keep(nil); !t.server.standalone() {
+		t.proofs[t.lane].Add(1)
 	}
 	return nil
 }
@@ -249,7 +250,7 @@ func (t *tx) attempt(ctx context.Context, last func(context.Context) error) erro
 	}
 	for ; t.sent < len(t.steps); t.sent++ {
 		if t.server.standalone() { // the nearest to a fence that it has
-			if err := t.prove(ctx, t.ownUnreplicated(), t.lane); err != nil {
+			if err := t.proveAlone(ctx, t.lane); err != nil {
 				return err
 			}
 		}
