@@ -20,8 +20,10 @@ func (r *round) loadRange(ctx context.Context, lane int, t *table, index int, pa
 		size    int64
 		err     error
 	)
+	// Further lanes overlap with each other, and would multiply the pages in hand (invariant 14).
+	readsAhead := lane <= minLoaders && r.Pace == nil
 	for page, failed := range r.source.Scan(ctx, t.Source, part) {
-		if err = cmp.Or(failed, r.pace(len(page.Rows))); err != nil {
+		if err = failed; err != nil {
 			break
 		}
 		waiting, size = append(waiting, page.Rows...), size+int64(model.SizeOf(page.Rows))
@@ -42,7 +44,13 @@ func (r *round) loadRange(ctx context.Context, lane int, t *table, index int, pa
 			}
 			return r.recordPage(ctx, t, index, joined)
 		})
-		if over || bytes > usualWriteBytes && writing.Wait() != nil { // a huge row is not held beside the next (invariant 14)
+		if !readsAhead || bytes > usualWriteBytes { // a huge row is not held beside the next
+			if err = writing.Wait(); err == nil {
+				err = r.pace(len(joined.Rows))
+			}
+			over = r.over()
+		}
+		if over || err != nil {
 			break
 		}
 	}

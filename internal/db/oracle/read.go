@@ -72,6 +72,7 @@ func (r *reader) query(ctx context.Context, q *statement, visit func(model.Row, 
 
 func (r *reader) rowsPerFetch() int {
 	const cellBytes = 64 // what the driver keeps of a value, besides any text
+	const characterBytes = 3
 	width, hasLOB := 0, false
 	for _, c := range r.columns {
 		width, hasLOB = width+c.Length, hasLOB || c.Kind == CLOB || c.Kind == BLOB
@@ -79,7 +80,7 @@ func (r *reader) rowsPerFetch() int {
 	switch {
 	case hasLOB || width > 64<<10:
 		return min(r.source.fetch(largeRowsPerFetch), largeRowsPerFetch)
-	case width+cellBytes*len(r.columns) <= 1<<10:
+	case characterBytes*width+cellBytes*len(r.columns) <= 1500:
 		return r.source.fetch(narrowRowsPerFetch)
 	}
 	return r.source.fetch(usualRowsPerFetch)
