@@ -79,7 +79,7 @@ func serverFile(ctx context.Context, d *database, table, folderQuery, save, load
 
 func saveForPostgres(ctx context.Context, d *database, table string) (readyFile, error) {
 	return serverFile(ctx, d, table, "SHOW data_directory",
-		"COPY (SELECT * FROM $table ORDER BY 1) TO $file (FORMAT binary)", "COPY $table FROM $file (FORMAT binary)")
+		"COPY (SELECT * FROM $table ORDER BY 1) TO $file (FORMAT binary)", "TRUNCATE $table; COPY $table FROM $file (FORMAT binary, FREEZE)")
 }
 
 func saveForMySQL(ctx context.Context, d *database, table string) (readyFile, error) {

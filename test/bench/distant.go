@@ -88,7 +88,7 @@ func distantLongLoad(ctx context.Context, r *rig) ([]figure, error) {
 }
 
 func distantBacklog(ctx context.Context, r *rig) ([]figure, error) {
-	return distantCatchUp(ctx, r, ascending, "MongoDB", []kind{postgres, mongoDB}, func(past *history) error {
+	return distantCatchUp(ctx, r, ascending, "MongoDB", []kind{postgres, mongoDB, mySQL}, func(past *history) error {
 		return past.changeReadings(ctx, ascending.key, r.changes())
 	})
 }

@@ -121,6 +121,9 @@ func (r *rig) startSync(ctx context.Context, from source, to *database) (func(*r
 		process.Signal(os.Interrupt)
 		result, err := process.Wait(ctx)
 		measured.client, measured.peak = measured.client+result.CPU, result.PeakRSS
+		if err == nil && result.Code != 0 {
+			return fmt.Errorf("towline sync exited with code %d:\n%s", result.Code, result.Stderr)
+		}
 		return err
 	}, process.WaitLog(ctx, "caught up with the source", 1)
 }

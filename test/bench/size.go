@@ -31,14 +31,14 @@ func passLargeDocuments(ctx context.Context, r *rig) (figures []figure, err erro
 		return nil, err
 	}
 	noise, content := rand.NewChaCha8([32]byte{}), make([]byte, 750_000)
-	for ; from.rows < r.rows/500; from.rows++ {
+	for ; from.rows < max(1, r.rows/1000); from.rows++ {
 		_, _ = noise.Read(content) // never fails
 		document := bson.M{"_id": ascendingID(from.rows), "scan": base64.StdEncoding.EncodeToString(content)}
 		if _, err := from.mongo.Collection(from.table).InsertOne(ctx, document); err != nil {
 			return nil, err
 		}
 	}
-	for _, k := range []kind{postgres, mongoDB} {
+	for _, k := range []kind{postgres, mongoDB, sqlite} {
 		load := r.loader(from, k, direct)
 		figures = append(figures, figure{work: fmt.Sprintf("%d documents of 1 MB into %s", from.rows, k.name), measure: duration, towline: load})
 		if err := r.alternate(ctx, nil, load); err != nil {

@@ -68,8 +68,8 @@ func exportIntoCopy(ctx context.Context, r *rig, from source) (run, error) {
 	return measured, errors.Join(to.expect(ctx, "exported", from.rows), to.drop())
 }
 
-// tunedRestore was the fastest of the settings tried.
-var tunedRestore = []string{"--numInsertionWorkersPerCollection=4", "--batchSize=1000", "--bypassDocumentValidation"}
+// tunedRestore was the fastest among 2 to 8 workers and batches of 1,000 and 10,000.
+var tunedRestore = []string{"--numInsertionWorkersPerCollection=4", "--batchSize=10000", "--bypassDocumentValidation"}
 
 // againstRestore sets towline copy against mongodump piped into mongorestore.
 func againstRestore(ctx context.Context, r *rig, w workload) ([]figure, error) {
