@@ -24,13 +24,17 @@ func TestMain(m *testing.M) {
 // The goals are not judged here: at this size the figures show only start-up.
 func TestEveryCaseRunsAndChecksItsTargets(t *testing.T) {
 	r := newRig(settings{towline: towline.Binary(t), rows: leastRows, runs: 1, transactionMB: 4})
+	soak := os.Getenv("TOWLINE_SOAK") == "1"
+	if soak {
+		r.runs = 2
+	}
 	defer func() {
 		if err := r.close(); err != nil {
 			t.Error(err)
 		}
 	}()
 	for _, c := range cases {
-		if _, variant, _ := strings.Cut(c.name, "/"); os.Getenv("TOWLINE_SOAK") != "1" && (variant == random.name || variant == table.name) {
+		if _, variant, _ := strings.Cut(c.name, "/"); !soak && (variant == random.name || variant == table.name) {
 			continue
 		}
 		figures, err := r.measure(t.Context(), c)
@@ -38,7 +42,7 @@ func TestEveryCaseRunsAndChecksItsTargets(t *testing.T) {
 			t.Fatalf("%s gave %d figures: %v", c.name, len(figures), err)
 		}
 		for _, f := range figures {
-			if len(f.towline.runs) != 1 || f.towline.runs[0].count == 0 || f.baseline != nil && len(f.baseline.runs) != 1 {
+			if len(f.towline.runs) == 0 || f.towline.runs[0].count == 0 || f.baseline != nil && len(f.baseline.runs) != r.runs {
 				t.Errorf("%s: %q has the runs %+v", c.name, f.work, f.towline.runs)
 			}
 		}

@@ -144,8 +144,9 @@ END;`
 	if _, err := o.db.ExecContext(ctx, start); err != nil {
 		return 0, err
 	}
-	return countRows(ctx, o.db, `SELECT SCN, THREAD#, XID, OPERATION_CODE, SEG_OWNER, TABLE_NAME, ROW_ID, "ROLLBACK", STATUS, CSF, SQL_REDO
+	n, err := countRows(ctx, o.db, `SELECT SCN, THREAD#, XID, OPERATION_CODE, SEG_OWNER, TABLE_NAME, ROW_ID, "ROLLBACK", STATUS, CSF, SQL_REDO
 FROM V$LOGMNR_CONTENTS WHERE OPERATION_CODE = 1 AND TABLE_NAME = 'readings'`)
+	return n, errors.Join(err, execAll(ctx, o.db, "BEGIN DBMS_LOGMNR.END_LOGMNR; END;"))
 }
 
 // countRows is a bare driver loop.
