@@ -30,8 +30,8 @@ type follower struct {
 var errCaughtUp = errors.New("caught up")
 
 func (a *attempt) follow(stop, work context.Context) error {
-	events := newQueue()
-	f := &follower{attempt: a, changes: newQueue(), toLoad: true, desk: &desk{stream: a.stream}, watches: map[uint64]*watch{}, passing: map[string]bool{}}
+	events := newQueue(queueBytes)
+	f := &follower{attempt: a, changes: newQueue(resolvedBytes), toLoad: true, desk: &desk{stream: a.stream}, watches: map[uint64]*watch{}, passing: map[string]bool{}}
 	group, running := errgroup.WithContext(stop)
 	if a.trail != nil {
 		events = f.changes

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -8,11 +9,17 @@ import (
 	"github.com/towline-db/towline/internal/model"
 )
 
-const queueBytes = 2 * model.PageBytes
+const (
+	// queueBytes is about the most that a taker gets at once, unless one transaction is larger.
+	queueBytes = 2 * model.PageBytes
+	// resolvedBytes has room for such a batch once its touched rows are read, so that the sink need not wait for that.
+	resolvedBytes = 3 * queueBytes
+)
 
 // queue carries batches from one goroutine to another, and holds about
-// queueBytes (invariant 14). The slower the taker, the larger its batches.
+// capacity bytes (invariant 14). The slower the taker, the larger its batches.
 type queue struct {
+	capacity        int
 	filled, drained chan struct{}
 
 	mu      sync.Mutex
@@ -20,8 +27,8 @@ type queue struct {
 	size    int
 }
 
-func newQueue() *queue {
-	return &queue{filled: make(chan struct{}, 1), drained: make(chan struct{}, 1)}
+func newQueue(capacity int) *queue {
+	return &queue{capacity: capacity, filled: make(chan struct{}, 1), drained: make(chan struct{}, 1)}
 }
 
 // put adds b, then waits until there is room for more.
@@ -34,7 +41,7 @@ func (q *queue) put(ctx context.Context, b *batch) error {
 	signal(q.filled)
 	for {
 		q.mu.Lock()
-		full := q.size >= queueBytes
+		full := q.size >= q.capacity
 		q.mu.Unlock()
 		if !full {
 			return nil
@@ -45,8 +52,8 @@ func (q *queue) put(ctx context.Context, b *batch) error {
 	}
 }
 
-// take waits for a batch, and joins to it all that follow up to the last end of
-// a transaction. It never waits for more.
+// take waits for a batch, and joins to it those that follow up to the last end of
+// a transaction, or the first past queueBytes. It never waits for more.
 func (q *queue) take(ctx context.Context) (*batch, error) {
 	for ctx.Err() == nil {
 		if b := q.takeReady(); b != nil {
@@ -72,12 +79,15 @@ func (q *queue) takeReady() *batch {
 	} else if at < 0 {
 		n = len(q.batches)
 	}
-	for i, b := range slices.Backward(q.batches[:n]) {
-		if b.end != nil {
-			n = i + 1
-			break
+	ended, size := 0, 0
+	for i, b := range q.batches[:n] {
+		if size += b.size; b.end != nil {
+			if ended = i + 1; size >= queueBytes {
+				break
+			}
 		}
 	}
+	n = cmp.Or(ended, n)
 	joined := q.batches[0]
 	for _, b := range q.batches[1:n] {
 		joined.changes = append(joined.changes, b.changes...)

@@ -17,6 +17,8 @@ const (
 	stepWeight = 4 << 20
 	// rowWeight is what writing a document costs the server, besides its bytes.
 	rowWeight = 128
+	// keyWeight is the most that a filter takes around a key.
+	keyWeight = 64
 )
 
 // action is what a step does with its rows.
@@ -34,6 +36,8 @@ type step struct {
 	collection string
 	rows       []model.Row
 	weight     int
+	// group, if not zero, is shared by the deletes and then the puts of one Writes, among which no put repeats a key.
+	group int
 }
 
 // command is an encoded command.
@@ -52,7 +56,7 @@ func cutSteps(action action, collection string, rows []model.Row) iter.Seq[step]
 				weight += len(v.Data())
 			}
 			if total+weight > stepWeight && i > start {
-				if !yield(step{action, collection, slices.Clone(rows[start:i]), total}) {
+				if !yield(step{action: action, collection: collection, rows: slices.Clone(rows[start:i]), weight: total}) {
 					return
 				}
 				start, total = i, 0
@@ -60,7 +64,7 @@ func cutSteps(action action, collection string, rows []model.Row) iter.Seq[step]
 			total += weight
 		}
 		if start < len(rows) {
-			yield(step{action, collection, slices.Clone(rows[start:]), total})
+			yield(step{action: action, collection: collection, rows: slices.Clone(rows[start:]), weight: total})
 		}
 	}
 }
@@ -74,6 +78,32 @@ func halve(steps []step) (first, second []step) {
 	}
 	middle := (len(steps) + 1) / 2
 	return steps[:middle], steps[middle:]
+}
+
+// leadingCommands returns the commands for the first of steps, and for those after it whose deletes can share its round trip.
+func (s *sink) leadingCommands(steps []step) (commands iter.Seq[command], taken int) {
+	first := steps[0]
+	var keys []model.Row
+	for size := 0; taken < len(steps) && first.group != 0 && steps[taken].group == first.group && !s.server.standalone(); taken++ {
+		for _, row := range steps[taken].rows {
+			size += keyWeight + len(row[model.IDColumn].Data())
+		}
+		if size > stepWeight {
+			break
+		}
+		keys = append(keys, steps[taken].rows...)
+	}
+	if taken < 2 {
+		return slices.Values(s.commands(first)), 1
+	}
+	return func(yield func(command) bool) {
+		more := yield(s.deleteCommand(first.collection, keys))
+		for _, st := range steps[:taken] {
+			if more && st.action == actionPut {
+				more = yield(s.insertCommand(st.collection, st.rows, st.weight))
+			}
+		}
+	}, taken
 }
 
 func (s *sink) commands(st step) (commands []command) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"slices"
 	"time"
@@ -42,6 +43,7 @@ type tx struct {
 	weight int  // of the steps
 	open   bool // the server has a transaction, which began with the lane's fence
 	sent   int  // how many of the steps have run in it
+	group  int  // of the steps that are being added
 	lapsed bool // some of the writes have been committed without the rest
 }
 
@@ -58,6 +60,7 @@ func (s *sink) Begin(_ context.Context, lane int) (model.Tx, error) {
 
 func (t *tx) Write(ctx context.Context, writes []model.Writes) error {
 	for _, w := range writes {
+		t.group++
 		if w.Truncate {
 			if err := t.truncate(ctx, w.Table.Name); err != nil {
 				return err
@@ -113,6 +116,9 @@ func (t *tx) truncate(ctx context.Context, collection string) error {
 
 func (t *tx) addRows(ctx context.Context, action action, collection string, rows []model.Row) error {
 	for st := range cutSteps(action, collection, rows) {
+		if action != actionInsert {
+			st.group = t.group
+		}
 		if err := t.add(ctx, st); err != nil {
 			return err
 		}
@@ -248,22 +254,24 @@ func (t *tx) attempt(ctx context.Context, last func(context.Context) error) erro
 			return err
 		}
 	}
-	for ; t.sent < len(t.steps); t.sent++ {
+	for t.sent < len(t.steps) {
 		if t.server.standalone() { // the nearest to a fence that it has
 			if err := t.proveAlone(ctx, t.lane); err != nil {
 				return err
 			}
 		}
-		if err := t.run(ctx, t.steps[t.sent]); err != nil {
+		commands, taken := t.leadingCommands(t.steps[t.sent:])
+		if err := t.run(ctx, t.steps[t.sent], commands); err != nil {
 			return err
 		}
+		t.sent += taken
 	}
 	return last(ctx)
 }
 
 // run relies on the driver to report every write error and write concern error in a reply.
-func (t *tx) run(ctx context.Context, st step) error {
-	for _, c := range t.commands(st) {
+func (t *tx) run(ctx context.Context, st step, commands iter.Seq[command]) error {
+	for c := range commands {
 		reply, err := t.db.RunCommand(ctx, c.body).Raw()
 		if err == nil && c.probe && !reply.Lookup("cursor", "firstBatch", "0").IsZero() || st.action == actionInsert && mongo.IsDuplicateKeyError(err) {
 			return fmt.Errorf("insert into %s: %w", t.namespace(st.collection), model.ErrDuplicate)

@@ -20,7 +20,7 @@ import (
 
 const (
 	// statementBytes is the size at which a statement takes no more rows.
-	statementBytes = 1 << 20
+	statementBytes = 4 << 20
 	// packetMargin is room for the protocol's own bytes.
 	packetMargin = 16
 	// commonSettings override the server's defaults and the URL's. Literals rely
