@@ -11,20 +11,19 @@ import (
 )
 
 const (
-	gulpBytes = 256 << 10
-	sipBytes  = 16 << 10 // after a read of so much, more may be waiting to be sent
-	gulpPause = 10 * time.Millisecond
-	// A flood is about floodBytes in twice floodTime: some 5,000 small transactions a second. Fewer never wait.
-	floodBytes, floodTime = 64 << 10, 20 * time.Millisecond
+	gulpBytes = 1 << 20
+	gulpPause = 30 * time.Millisecond
+	// A flood is about floodBytes in twice floodTime: some 10,000 small transactions a second. Fewer never wait.
+	floodBytes, floodTime = 256 << 10, 80 * time.Millisecond
 )
 
 // gulper reads a flood of small messages in gulps. The server sends
-// each by itself, and waking for each would cost both ends more than decoding it does.
+// each by itself, and waking for each would cost both ends more than decoding it does, and the target many small commits.
 type gulper struct {
-	from   io.Reader
-	sipped bool
-	since  time.Time
-	bytes  int // read since then, and half of those before
+	from    io.Reader
+	drained bool
+	since   time.Time
+	bytes   int // read since then, and half of those before
 }
 
 // gulping reads TCP connections through a gulper, beneath any TLS, which would give a record at
@@ -52,10 +51,10 @@ func (g *gulper) Read(p []byte) (int, error) {
 	} else if quiet > floodTime {
 		g.since, g.bytes = time.Now(), g.bytes/2
 	}
-	if g.sipped && g.bytes > floodBytes {
+	if g.drained && g.bytes > floodBytes {
 		time.Sleep(gulpPause)
 	}
 	n, err := g.from.Read(p)
-	g.sipped, g.bytes = n < sipBytes, g.bytes+n
+	g.drained, g.bytes = n < len(p), g.bytes+n
 	return n, err
 }

@@ -55,7 +55,7 @@ func TestABacklogIsNotSlowedByAReaderThatTakesLittle(t *testing.T) {
 }
 
 func TestOnlyAFloodOfSmallReadsWaits(t *testing.T) {
-	for size, wantPause := range map[int]bool{500: false, 5000: true, 50_000: false} {
+	for size, wantPause := range map[int]bool{1000: false, 5000: true, gulpBytes: false} {
 		synctest.Test(t, func(t *testing.T) {
 			const reads = 1000
 			g, began, buffer := gulper{from: trickle{size, time.Millisecond}}, time.Now(), make([]byte, gulpBytes)
