@@ -1,6 +1,7 @@
 # test/ is a module of its own, so that what only tests need stays out of the program's go.mod.
 MODULES := . test
-FUZZTIME ?= 1m
+# A count, since with a duration Go can report its own deadline as a failure.
+FUZZTIME ?= 1000000x
 VENDORS ?= oracle sqlserver couchbase singlestore
 
 # Towline needs no C compiler, and one setting lets every target share compiled packages.
