@@ -49,10 +49,10 @@ func TestEveryCaseRunsAndChecksItsTargets(t *testing.T) {
 	}
 }
 
-func took(milliseconds ...time.Duration) *side {
+func took(milliseconds ...int) *side {
 	s := &side{name: "<peer>"}
 	for _, ms := range milliseconds {
-		s.runs = append(s.runs, run{count: 1000, elapsed: ms * time.Millisecond})
+		s.runs = append(s.runs, run{count: 1000, elapsed: time.Duration(ms) * time.Millisecond})
 	}
 	return s
 }
