@@ -27,6 +27,8 @@ type Target struct {
 	// Lease, if not zero, says that the target cannot see an owner die, and is how long a killed one
 	// may keep its lease. Even so, Commit must find a deposed owner out.
 	Lease time.Duration
+	// SoakSteps, if not zero, is the length of the long random workload.
+	SoakSteps int
 	// Exec, in a SQL target, runs a statement as one of the database's users would.
 	// The suite then also checks tables that the user made, and the fence rows.
 	Exec func(t testing.TB, url, statement string)

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -210,7 +211,7 @@ func randomWrites(random *rand.Rand, t *model.Table, wholeKeys bool) model.Write
 func randomWorkload(d *database) {
 	steps, random := 150, rand.New(rand.NewPCG(seed, 3))
 	if os.Getenv("TOWLINE_SOAK") == "1" {
-		steps = 20000
+		steps = cmp.Or(d.SoakSteps, 20000)
 	}
 	d.Log("seed", seed)
 	s := d.own()

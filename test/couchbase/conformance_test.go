@@ -10,7 +10,8 @@ import (
 
 const leaseTerm = 10 * time.Second
 
-var target = conformance.Target{NewURL: URL, Open: sink.OpenSink, Piecemeal: true, Lease: leaseTerm, BackUp: backUp}
+var target = conformance.Target{NewURL: URL, Open: sink.OpenSink, Piecemeal: true, Lease: leaseTerm, BackUp: backUp,
+	SoakSteps: 2000} // the mock searches all earlier writes at each, so its time grows with the square
 
 func backUp(t testing.TB, url string) (restore func()) {
 	const checkpoint = "_towline::pipeline::default"
