@@ -90,6 +90,9 @@ func (p *Pipeline) WithOwner(ctx context.Context, sink, capture model.Sink, use 
 	case !hasMail:
 		return errors.New("this kind of target cannot be mended row by row: run towline reload")
 	}
+	if err := sink.Check(ctx); err != nil { // or a request could fail first, with a vaguer way out
+		return err
+	}
 	using, cancel := context.WithCancelCause(ctx)
 	ended := make(chan struct{})
 	go func() {
