@@ -10,6 +10,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/towline-db/towline/test/bench/vendors"
 )
 
 // writeFiles sets a source's copy into a trail, and into BCP files, against a bare read of it.
@@ -47,7 +49,7 @@ func writeFiles(ctx context.Context, r *rig, w workload) ([]figure, error) {
 // readBare reads every row by one cursor, and discards it.
 func (s source) readBare(ctx context.Context) (read int, err error) {
 	if s.sql != nil {
-		return countRows(ctx, s.sql, "SELECT * FROM "+s.table)
+		return vendors.CountRows(ctx, s.sql, "SELECT * FROM "+s.table)
 	}
 	cursor, err := s.mongo.Collection(s.table).Find(ctx, bson.D{})
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/towline-db/towline/internal/db/oracle"
 	"github.com/towline-db/towline/internal/db/oracle/logminer"
 	"github.com/towline-db/towline/internal/model"
+	"github.com/towline-db/towline/test/bench/vendors"
 	"github.com/towline-db/towline/test/oracle/sim"
 )
 
@@ -100,17 +101,8 @@ func (o *oracleReads) begin(ctx context.Context) error {
 	return errors.Join(err, stream.Close())
 }
 
-func (o *oracleReads) load(ctx context.Context) (n int, err error) {
-	ranges, err := o.source.Split(ctx, o.since.Tables[0], 1)
-	if err != nil {
-		return 0, err
-	}
-	for page, err := range o.source.Scan(ctx, o.since.Tables[0], ranges[0]) {
-		if n += len(page.Rows); err != nil {
-			return n, err
-		}
-	}
-	return n, nil
+func (o *oracleReads) load(ctx context.Context) (int, error) {
+	return vendors.CountScanned(ctx, o.source, o.since.Tables[0])
 }
 
 func (o *oracleReads) stream(ctx context.Context) (n int, err error) {
@@ -131,7 +123,7 @@ func (o *oracleReads) stream(ctx context.Context) (n int, err error) {
 }
 
 func (o *oracleReads) bareLoad(ctx context.Context) (int, error) {
-	return countRows(ctx, o.db, `SELECT * FROM "readings"`)
+	return vendors.CountRows(ctx, o.db, `SELECT * FROM "readings"`)
 }
 
 func (o *oracleReads) bareStream(ctx context.Context) (int, error) {
@@ -144,20 +136,7 @@ END;`
 	if _, err := o.db.ExecContext(ctx, start); err != nil {
 		return 0, err
 	}
-	n, err := countRows(ctx, o.db, `SELECT SCN, THREAD#, XID, OPERATION_CODE, SEG_OWNER, TABLE_NAME, ROW_ID, "ROLLBACK", STATUS, CSF, SQL_REDO
+	n, err := vendors.CountRows(ctx, o.db, `SELECT SCN, THREAD#, XID, OPERATION_CODE, SEG_OWNER, TABLE_NAME, ROW_ID, "ROLLBACK", STATUS, CSF, SQL_REDO
 FROM V$LOGMNR_CONTENTS WHERE OPERATION_CODE = 1 AND TABLE_NAME = 'readings'`)
 	return n, errors.Join(err, execAll(ctx, o.db, "BEGIN DBMS_LOGMNR.END_LOGMNR; END;"))
-}
-
-// countRows is a bare driver loop.
-func countRows(ctx context.Context, db *sql.DB, query string) (n int, err error) {
-	rows, err := db.QueryContext(ctx, query)
-	if err != nil {
-		return 0, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		n++
-	}
-	return n, rows.Err()
 }

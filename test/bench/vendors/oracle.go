@@ -109,13 +109,17 @@ func (o *oracleSource) paths() []Path {
 	}
 }
 
-func (o *oracleSource) scan(ctx context.Context) (n int, err error) {
-	table := o.before.Tables[0]
-	ranges, err := o.source.Split(ctx, table, 1)
+func (o *oracleSource) scan(ctx context.Context) (int, error) {
+	return CountScanned(ctx, o.source, o.before.Tables[0])
+}
+
+// CountScanned reads a table as one range, and returns the number of its rows.
+func CountScanned(ctx context.Context, source model.Source, table *model.Table) (n int, err error) {
+	ranges, err := source.Split(ctx, table, 1)
 	if err != nil {
 		return 0, err
 	}
-	for page, err := range o.source.Scan(ctx, table, ranges[0]) {
+	for page, err := range source.Scan(ctx, table, ranges[0]) {
 		if n += len(page.Rows); err != nil {
 			return n, err
 		}
@@ -137,7 +141,7 @@ func (o *oracleSource) stream(ctx context.Context) (n int, err error) {
 }
 
 func (o *oracleSource) bareScan(ctx context.Context) (int, error) {
-	return o.countRows(ctx, "SELECT * FROM orders")
+	return CountRows(ctx, o.db, "SELECT * FROM orders")
 }
 
 // bareStream fetches the redo's text and does not parse it.
@@ -145,15 +149,16 @@ func (o *oracleSource) bareStream(ctx context.Context) (int, error) {
 	if _, err := o.db.ExecContext(ctx, startMiner); err != nil {
 		return 0, err
 	}
-	n, err := o.countRows(ctx, selectRedo)
+	n, err := CountRows(ctx, o.db, selectRedo)
 	if err == nil {
 		_, err = o.db.ExecContext(ctx, "BEGIN DBMS_LOGMNR.END_LOGMNR; END;")
 	}
 	return n, err
 }
 
-func (o *oracleSource) countRows(ctx context.Context, query string) (n int, err error) {
-	rows, err := o.db.QueryContext(ctx, query)
+// CountRows is a bare driver loop.
+func CountRows(ctx context.Context, db *sql.DB, query string) (n int, err error) {
+	rows, err := db.QueryContext(ctx, query)
 	if err != nil {
 		return 0, err
 	}
