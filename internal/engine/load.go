@@ -82,22 +82,27 @@ func (a *attempt) round(stop, work context.Context, tables []*table, over func()
 	group, ctx := errgroup.WithContext(work)
 	r.waiting = stop
 	group.Go(func() error { r.estimate(ctx, tables); return nil })
-	if len(tables) > 0 && !a.progressed {
-		group.Go(func() error { return r.warmLanes(ctx, tables[0]) })
-	}
+	cold := !a.progressed
 	group.Go(func() error {
 		started := false // every round gets somewhere, however short
 		for at, t := range tables {
 			if started && r.over() {
 				break
 			}
+			var ranges []model.Range
+			var estimate int64
+			var asking errgroup.Group
 			if at%keysAhead == 0 {
-				if err := r.saveKeysAhead(ctx, tables[at:min(at+keysAhead, len(tables))]); err != nil {
-					return err
-				}
+				asking.Go(func() error { return r.saveKeysAhead(ctx, tables[at:min(at+keysAhead, len(tables))]) })
 			}
-			ranges, estimate, err := r.ranges(ctx, t)
-			if err != nil {
+			asking.Go(func() (err error) {
+				if estimate, err = r.source.Estimate(ctx, t.Source); cold && at == 0 && estimate >= manyRows {
+					r.warmLanes(ctx, group)
+				}
+				return err
+			})
+			asking.Go(func() (err error) { ranges, err = r.ranges(ctx, t); return err })
+			if err := asking.Wait(); err != nil {
 				return err
 			}
 			for i, part := range ranges {
@@ -130,15 +135,11 @@ func (a *attempt) round(stop, work context.Context, tables []*table, over func()
 	return nil
 }
 
-// warmLanes has the sink connect the lanes for a large table while that is still being split.
-func (r *round) warmLanes(ctx context.Context, t *table) error {
-	if rows, err := r.source.Estimate(ctx, t.Source); err != nil || rows < manyRows {
-		return err
-	}
-	var group errgroup.Group
+// warmLanes has the sink connect the idle lanes, while a large table is still being split.
+func (r *round) warmLanes(ctx context.Context, group *errgroup.Group) {
 	for range r.loaders() {
+		lane := <-r.lanes
 		group.Go(func() error {
-			lane := <-r.lanes
 			defer func() { r.lanes <- lane }()
 			tx, err := r.sink.Begin(ctx, lane)
 			if err == nil {
@@ -147,24 +148,24 @@ func (r *round) warmLanes(ctx context.Context, t *table) error {
 			return err
 		})
 	}
-	return group.Wait()
 }
 
 // loadBudget lets every loader write a usual page at once, but huge ones take turns.
 func (a *attempt) loadBudget() int64 { return int64(a.loaders()) * usualWriteBytes }
 
 // ranges returns what is left of t, splitting it if that has not been done.
-func (r *round) ranges(ctx context.Context, t *table) (ranges []model.Range, estimate int64, err error) {
-	if ranges = slices.Clone(t.Ranges); t.Phase == queued {
-		if ranges, err = r.source.Split(ctx, t.Source, r.loaders()); err != nil {
-			return nil, 0, err
-		}
-		r.mu.Lock()
-		t.Phase, t.Ranges = loading, slices.Clone(ranges)
-		r.mu.Unlock()
+func (r *round) ranges(ctx context.Context, t *table) ([]model.Range, error) {
+	if t.Phase != queued {
+		return slices.Clone(t.Ranges), nil
 	}
-	estimate, err = r.source.Estimate(ctx, t.Source)
-	return ranges, estimate, err
+	ranges, err := r.source.Split(ctx, t.Source, r.loaders())
+	if err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t.Phase, t.Ranges = loading, slices.Clone(ranges)
+	return ranges, nil
 }
 
 func (r *round) showLoad(t *table, estimate int64) {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -27,6 +29,7 @@ func TestMain(m *testing.M) {
 		*seeds = 10_000
 	}
 	flag.Parse()
+	runtime.GOMAXPROCS(1) // so that goroutines which wake at the same instant run in the same order
 	if !testing.Verbose() {
 		slog.SetDefault(slog.New(slog.DiscardHandler))
 	}
@@ -151,12 +154,15 @@ func converge(w *world) {
 
 func TestASeedRepeatsCallForCall(t *testing.T) {
 	for seed := range *seeds / 5 {
-		var traces [2]uint64
+		var traces [2][]string
 		for i := range traces {
-			inWorld(t, seed, func(w *world) { converge(w); traces[i] = w.trace.Sum64() })
+			inWorld(t, seed, func(w *world) { converge(w); traces[i] = append(w.trace, "the end") })
 		}
-		if traces[0] != traces[1] {
-			t.Errorf("seed %d ran differently the second time", seed)
+		for at, call := range traces[0] {
+			if call != traces[1][at] {
+				t.Errorf("seed %d ran differently the second time: after\n%s\ncame %q, and then %q", seed, strings.Join(traces[0][max(0, at-20):at], "\n"), call, traces[1][at])
+				break
+			}
 		}
 	}
 }

@@ -113,8 +113,9 @@ func (s source) Catalog(ctx context.Context) (model.Catalog, error) {
 	return catalog, err
 }
 
+// Estimate is sometimes far too high, so that the engine prepares for a large table.
 func (s source) Estimate(ctx context.Context, t *model.Table) (int64, error) {
-	return keySpace, s.call(ctx, "estimate "+t.Name, func() error { return nil })
+	return keySpace << (20 * s.dice(s.name+" size of "+t.Name).IntN(2)), s.call(ctx, "estimate "+t.Name, func() error { return nil })
 }
 
 func (s source) Sample(ctx context.Context, t *model.Table, n int) ([]model.Row, error) {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash"
 	"hash/fnv"
 	"math/rand/v2"
 	"sync"
@@ -21,8 +20,8 @@ type world struct {
 	t    *testing.T
 	seed uint64
 
-	mu      sync.Mutex  // guards all of the world; never held while time passes
-	trace   hash.Hash64 // of every call that had its effect
+	mu      sync.Mutex // guards all of the world; never held while time passes
+	trace   []string   // every call that had its effect
 	draws   map[string]uint64
 	faults  float64 // the chance of one at each call
 	running bool    // some process is, or is about to be, the pipeline's owner
@@ -31,7 +30,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
-	return &world{t: t, seed: seed, trace: fnv.New64(), draws: map[string]uint64{}, source: newDatabase("first"), target: newStore()}
+	return &world{t: t, seed: seed, draws: map[string]uint64{}, source: newDatabase("first"), target: newStore()}
 }
 
 // dice returns the next generator for a purpose, so that what one goroutine
@@ -81,7 +80,7 @@ func (p *process) call(ctx context.Context, what string, effect func() error) er
 	p.locked(func() {
 		if err = errKilled; !p.dead {
 			err = effect()
-			_, _ = fmt.Fprintln(p.trace, time.Now().UnixNano(), p.name, what, err)
+			p.trace = append(p.trace, fmt.Sprint(time.Now().Format("04:05.000000000 "), p.name, " ", what, ": ", err))
 		}
 	})
 	if err != nil {
