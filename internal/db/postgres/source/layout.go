@@ -52,7 +52,7 @@ func newLayout(t *shape, m *pglogrepl.RelationMessage) *layout {
 	return l
 }
 
-func (l *layout) event(d *decoder, op model.Op, before, after *pglogrepl.TupleData) (model.Event, error) {
+func (l *layout) event(d *decoder, op model.Op, before, after []cell) (model.Event, error) {
 	event := model.Event{Table: l.asked, Op: op, Unordered: l.unordered}
 	old, err := l.row(d, before, true)
 	if event.Row = old; err != nil || op == model.Delete {
@@ -71,21 +71,21 @@ func (l *layout) event(d *decoder, op model.Op, before, after *pglogrepl.TupleDa
 }
 
 // row leaves Absent what the log does not give. An old row has NULL outside the replica identity.
-func (l *layout) row(d *decoder, tuple *pglogrepl.TupleData, old bool) (row model.Row, err error) {
+func (l *layout) row(d *decoder, tuple []cell, old bool) (row model.Row, err error) {
 	if tuple == nil {
 		return nil, nil
 	}
-	if len(tuple.Columns) != len(l.fields) {
-		return nil, fmt.Errorf("the log has a row of %s with %d columns, not %d: run towline reload", l.asked, len(tuple.Columns), len(l.fields))
+	if len(tuple) != len(l.fields) {
+		return nil, fmt.Errorf("the log has a row of %s with %d columns, not %d: run towline reload", l.asked, len(tuple), len(l.fields))
 	}
 	row = d.arena.Row(len(l.columns))
 	for i, f := range l.fields {
-		switch c := tuple.Columns[i]; {
-		case f.column < 0, old && !f.identity, c.DataType == pglogrepl.TupleDataTypeToast:
-		case c.DataType == pglogrepl.TupleDataTypeNull:
+		switch c := tuple[i]; {
+		case f.column < 0, old && !f.identity, c.kind == pglogrepl.TupleDataTypeToast:
+		case c.kind == pglogrepl.TupleDataTypeNull:
 			row[f.column] = model.NullValue()
 		default:
-			if row[f.column], err = l.value(d, f.column, c.Data); err != nil {
+			if row[f.column], err = l.value(d, f.column, c.text); err != nil {
 				return nil, err
 			}
 		}

@@ -23,6 +23,7 @@ type logReader struct {
 	inside   bool
 	eventful bool // the transaction has had an event
 	open     part
+	row      rowMessage
 	// replaced are the tables that have had a Replace in this transaction.
 	replaced []*shape
 }
@@ -71,12 +72,8 @@ func (r *logReader) receive(ctx context.Context, data []byte) error {
 	if err != nil {
 		return err
 	}
-	message, err := pglogrepl.Parse(record.WALData)
-	if err != nil {
-		return fmt.Errorf("read slot %s at %s: %w", r.slotName, record.WALStart, err)
-	}
 	before := len(r.open.events)
-	if err := r.handle(ctx, message); err != nil {
+	if err := r.handle(ctx, record); err != nil {
 		return err
 	}
 	for i := before; r.Tail && i < len(r.open.events); i++ {
@@ -90,7 +87,20 @@ func (r *logReader) receive(ctx context.Context, data []byte) error {
 	return r.put(ctx, full)
 }
 
-func (r *logReader) handle(ctx context.Context, message pglogrepl.Message) error {
+func (r *logReader) handle(ctx context.Context, record pglogrepl.XLogData) (err error) {
+	var message pglogrepl.Message
+	op, isRow := rowOp(record.WALData)
+	if isRow {
+		err = r.row.parse(op, record.WALData[1:])
+	} else {
+		message, err = pglogrepl.Parse(record.WALData)
+	}
+	if err != nil {
+		return fmt.Errorf("the message at %s: %w", record.WALStart, err)
+	}
+	if isRow {
+		return r.change(r.row.relation, op, r.row.before, r.row.after)
+	}
 	switch m := message.(type) {
 	case *pglogrepl.BeginMessage:
 		r.inside, r.open.xid, r.replaced = true, m.Xid, nil
@@ -101,12 +111,6 @@ func (r *logReader) handle(ctx context.Context, message pglogrepl.Message) error
 		r.inside, r.eventful, r.at, r.open.end = false, false, m.TransactionEndLSN, m.TransactionEndLSN
 	case *pglogrepl.RelationMessage:
 		return r.learn(ctx, m)
-	case *pglogrepl.InsertMessage:
-		return r.change(m.RelationID, model.Insert, nil, m.Tuple)
-	case *pglogrepl.UpdateMessage:
-		return r.change(m.RelationID, model.Update, m.OldTuple, m.NewTuple)
-	case *pglogrepl.DeleteMessage:
-		return r.change(m.RelationID, model.Delete, m.OldTuple, nil)
 	case *pglogrepl.TruncateMessage:
 		r.truncate(m.RelationIDs)
 	}
@@ -142,7 +146,7 @@ func (r *logReader) learn(ctx context.Context, m *pglogrepl.RelationMessage) err
 	return refuseIdentities(changes)
 }
 
-func (r *logReader) change(oid uint32, op model.Op, before, after *pglogrepl.TupleData) error {
+func (r *logReader) change(oid uint32, op model.Op, before, after []cell) error {
 	l := r.layouts[oid]
 	if l == nil {
 		return nil

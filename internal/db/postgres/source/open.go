@@ -13,11 +13,7 @@ import (
 const tailPrefix = namePrefix + "tail_pid"
 
 func (s *Source) Stream(ctx context.Context, asked model.Subscription) (model.Stream, error) {
-	sub, err := s.survey(ctx, asked)
-	if err != nil {
-		return nil, err
-	}
-	l, err := sub.check(ctx)
+	sub, l, err := s.examine(ctx, asked)
 	if err != nil {
 		return nil, err
 	}

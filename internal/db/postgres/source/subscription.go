@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/towline-db/towline/internal/model"
 )
@@ -100,41 +102,48 @@ type link struct {
 	since   origin
 }
 
-// check makes every check, and returns the connection that it needed for them.
-func (sub *subscription) check(ctx context.Context) (l link, err error) {
-	if sub.From != nil {
-		if l.from, l.since, err = parsePosition(sub.From); err != nil {
-			return l, err
+// examine surveys the server and makes every check. It returns the connection that it needed for them.
+func (s *Source) examine(ctx context.Context, asked model.Subscription) (sub *subscription, l link, err error) {
+	var dialing errgroup.Group
+	var server pglogrepl.IdentifySystemResult
+	dialing.Go(func() (err error) {
+		if l.pg, err = s.connectToLog(ctx); err != nil {
+			return err
 		}
+		server, err = pglogrepl.IdentifySystem(ctx, l.pg)
+		return classify(ctx, err)
+	})
+	if sub, err = s.survey(ctx, asked); err == nil && asked.From != nil {
+		l.from, l.since, err = parsePosition(asked.From)
 	}
-	config := sub.source.config.Copy()
-	config.RuntimeParams["replication"], config.DialFunc = "database", gulping(config.DialFunc)
-	if err := sub.checkHistory(l); err != nil {
-		return l, err
+	if err == nil {
+		err = sub.checkHistory(l.from, l.since)
 	}
-	if err := sub.checkServer(ctx); err != nil {
-		return l, err
+	if err == nil {
+		err = cmp.Or(sub.checkServer(ctx), refuseIdentities(sub.identities))
 	}
-	if err := refuseIdentities(sub.identities); err != nil {
-		return l, err
-	}
-	if l.pg, err = connect(ctx, config); hasCode(err, noPrivilege) {
-		return l, fmt.Errorf("the URL's user may not read the log: run ALTER ROLE %s REPLICATION; or grant it your provider's replication role", quote(config.User))
-	} else if err != nil {
-		return l, err
-	}
-	server, err := pglogrepl.IdentifySystem(ctx, l.pg)
-	l.history, err = fmt.Sprint(sub.source.identity, ".", server.Timeline), classify(ctx, err)
-	if err == nil && sub.From != nil && (l.since.history != l.history || l.from > server.XLogPos) {
+	err = cmp.Or(err, dialing.Wait())
+	l.history = fmt.Sprint(s.identity, ".", server.Timeline)
+	if err == nil && asked.From != nil && (l.since.history != l.history || l.from > server.XLogPos) {
 		err = lost("the position is from another cluster or timeline, as after a failover or a restore")
 	}
-	if err != nil {
+	if err != nil && l.pg != nil {
 		disconnect(l.pg)
 	}
-	return l, err
+	return sub, l, err
 }
 
-func (sub *subscription) checkHistory(l link) error {
+func (s *Source) connectToLog(ctx context.Context) (*pgconn.PgConn, error) {
+	config := s.config.Copy()
+	config.RuntimeParams["replication"], config.DialFunc = "database", gulping(config.DialFunc)
+	pg, err := connect(ctx, config)
+	if hasCode(err, noPrivilege) {
+		return nil, fmt.Errorf("the URL's user may not read the log: run ALTER ROLE %s REPLICATION; or grant it your provider's replication role", quote(config.User))
+	}
+	return pg, err
+}
+
+func (sub *subscription) checkHistory(from pglogrepl.LSN, since origin) error {
 	switch {
 	case sub.borrows() && (!sub.slot.Exists || sub.publication.Stamp == ""):
 		return fmt.Errorf("the source has no slot and publication named %q: choose one from pg_replication_slots, or name none", sub.name)
@@ -143,18 +152,14 @@ func (sub *subscription) checkHistory(l link) error {
 	case sub.Tail && !sub.borrows():
 		return lost("only a slot keeps earlier changes, and none is named")
 	}
-	if err := sub.slot.checkFrom(sub.name, l.from); err != nil || sub.Tail {
+	if err := sub.slot.checkFrom(sub.name, from); err != nil || sub.Tail {
 		return err
 	}
-	return sub.publication.checkSince(l.since, sub.name, sub.tables)
+	return sub.publication.checkSince(since, sub.name, sub.tables)
 }
 
 func (s *Source) CheckStream(ctx context.Context, asked model.Subscription) error {
-	sub, err := s.survey(ctx, asked)
-	if err != nil {
-		return err
-	}
-	l, err := sub.check(ctx)
+	_, l, err := s.examine(ctx, asked)
 	if err == nil {
 		disconnect(l.pg)
 	}
