@@ -90,19 +90,15 @@ func (a *attempt) commitOn(ctx context.Context, lane int, write func(model.Tx) e
 // insertOrWrite commits rows on a lane. If they are likely to be new it tries
 // the bulk insert first, and upserts if a key is there already.
 func (a *attempt) insertOrWrite(ctx context.Context, lane int, likelyNew bool, mapped func(fresh bool) ([]model.Writes, error)) error {
-	for fresh := likelyNew; ; fresh = false {
-		writes, err := mapped(fresh)
-		if err != nil {
+	writes, err := mapped(likelyNew)
+	if err == nil && likelyNew {
+		if err = model.InsertAlone(ctx, a.sink, lane, writes); !errors.Is(err, model.ErrDuplicate) {
 			return err
 		}
-		err = a.commitOn(ctx, lane, func(tx model.Tx) error {
-			if fresh {
-				return tx.Insert(ctx, writes)
-			}
-			return tx.Write(ctx, writes)
-		})
-		if !fresh || !errors.Is(err, model.ErrDuplicate) {
-			return err
-		}
+		writes, err = mapped(false)
 	}
+	if err != nil {
+		return err
+	}
+	return a.commitOn(ctx, lane, func(tx model.Tx) error { return tx.Write(ctx, writes) })
 }

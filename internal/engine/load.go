@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -89,20 +90,19 @@ func (a *attempt) round(stop, work context.Context, tables []*table, over func()
 			if started && r.over() {
 				break
 			}
-			var ranges []model.Range
-			var estimate int64
-			var asking errgroup.Group
+			var sampling errgroup.Group
 			if at%keysAhead == 0 {
-				asking.Go(func() error { return r.saveKeysAhead(ctx, tables[at:min(at+keysAhead, len(tables))]) })
+				sampling.Go(func() error { return r.saveKeysAhead(ctx, tables[at:min(at+keysAhead, len(tables))]) })
 			}
-			asking.Go(func() (err error) {
-				if estimate, err = r.source.Estimate(ctx, t.Source); cold && at == 0 && estimate >= manyRows {
+			var ranges []model.Range
+			estimate, err := r.source.Estimate(ctx, t.Source)
+			if err == nil {
+				if cold && at == 0 && estimate >= manyRows {
 					r.warmLanes(ctx, group)
 				}
-				return err
-			})
-			asking.Go(func() (err error) { ranges, err = r.ranges(ctx, t); return err })
-			if err := asking.Wait(); err != nil {
+				ranges, err = r.ranges(ctx, t)
+			}
+			if err := cmp.Or(sampling.Wait(), err); err != nil {
 				return err
 			}
 			for i, part := range ranges {

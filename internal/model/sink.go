@@ -137,3 +137,26 @@ type Tx interface {
 	// Rollback abandons the writes. After Commit it does nothing.
 	Rollback()
 }
+
+// PipelinedTx is a Tx that may save a round trip by sending its Commit behind an Insert.
+type PipelinedTx interface {
+	Tx
+	// InsertAndCommit is Insert and then Commit with no checkpoint.
+	InsertAndCommit(ctx context.Context, writes []Writes) error
+}
+
+// InsertAlone runs a transaction of one Insert.
+func InsertAlone(ctx context.Context, to Sink, lane int, writes []Writes) error {
+	tx, err := to.Begin(ctx, lane)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	if pipelined, ok := tx.(PipelinedTx); ok {
+		return pipelined.InsertAndCommit(ctx, writes)
+	}
+	if err := tx.Insert(ctx, writes); err != nil {
+		return err
+	}
+	return tx.Commit(ctx, nil)
+}

@@ -118,7 +118,7 @@ func (s sink) write(writes ...model.Writes) {
 }
 
 func (s sink) tryInsert(writes ...model.Writes) error {
-	return s.transact(lanes-1, nil, func(tx model.Tx) error { return tx.Insert(s.t.Context(), writes) })
+	return model.InsertAlone(s.t.Context(), s.Sink, lanes-1, writes)
 }
 
 func (s sink) insert(t *model.Table, rows ...model.Row) {

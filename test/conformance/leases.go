@@ -149,6 +149,7 @@ func everyLaneProvesItsClaim(d *database) {
 			fenced(fmt.Sprint("Commit on lane ", lane), tx.Commit(d.Context(), cp))
 			tx.Rollback()
 		}
+		fenced(fmt.Sprint("InsertAlone on lane ", lane), model.InsertAlone(d.Context(), s.Sink, lane, []model.Writes{puts(t, note(lane, "late"))}))
 	}
 	fenced("Drop", s.Drop(d.Context(), t.Name))
 	fenced("Prepare", s.Prepare(d.Context(), notes("other")))

@@ -136,14 +136,27 @@ func TestCheckRefusesOtherEncodingsAndReadOnly(t *testing.T) {
 
 func TestSchemasAreSeparateTargets(t *testing.T) {
 	admin := testdb.Postgres(t)
-	exec(t, admin, `CREATE SCHEMA "Odd ""one"""`)
+	exec(t, admin, `CREATE SCHEMA "Odd ""$1"""`)
 	table := conformance.Pair("t", model.TypeInt, model.TypeInt)
-	for i, address := range []string{admin, withOption(t, admin, "search_path", `"Odd ""one"""`)} {
+	for i, address := range []string{admin, withOption(t, admin, "search_path", `"Odd ""$1"""`)} {
 		s := target.Own(t, address)
 		must(t, s.Check(t.Context()))
 		must(t, s.Load(s.Prepared(table), model.Row{model.IntValue(1), model.IntValue(int64(i))}))
 	}
-	conformance.ExpectSQL(t, admin, `SELECT a.v || ' ' || b.v FROM public.t a, "Odd ""one""".t b`, "0 1")
+	conformance.ExpectSQL(t, admin, `SELECT a.v || ' ' || b.v FROM public.t a, "Odd ""$1""".t b`, "0 1")
+}
+
+func TestAPipelineNameStaysTextBehindALoad(t *testing.T) {
+	admin := testdb.Postgres(t)
+	s, err := postgres.OpenSink(t.Context(), admin)
+	must(t, err)
+	defer func() { must(t, s.Close()) }()
+	_, err = s.Claim(t.Context(), `é'; \' $2 "%s`, 1)
+	must(t, err)
+	table := conformance.Pair("t", model.TypeInt, model.TypeInt)
+	must(t, s.Prepare(t.Context(), table))
+	must(t, model.InsertAlone(t.Context(), s, 0, []model.Writes{{Table: table, Puts: []model.Row{{model.IntValue(1), model.IntValue(7)}}}}))
+	conformance.ExpectSQL(t, admin, "SELECT v || ' ' || commits FROM t, _towline_fences", "7 2")
 }
 
 func TestCommitsAreDurableWhateverTheDefaults(t *testing.T) {

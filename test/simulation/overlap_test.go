@@ -14,6 +14,8 @@ type lockstep struct {
 	secondRead chan struct{}
 }
 
+func (lockstep) Estimate(context.Context, *model.Table) (int64, error) { return keySpace, nil }
+
 func (l lockstep) Split(ctx context.Context, t *model.Table, _ int) ([]model.Range, error) {
 	return l.Source.Split(ctx, t, 1)
 }

@@ -89,6 +89,7 @@ func (c *claim) stage(ctx context.Context, cp *model.Checkpoint) (fields bson.D,
 	first := min(len(cp.State), statePartBytes)
 	for state := range slices.Chunk(cp.State[first:], statePartBytes) {
 		name := bson.NewObjectID().Hex()
+		c.partless.Store(false)
 		if _, err := c.own().InsertOne(ctx, statePart{ownID{c.pipeline, kindState, name}, c.epoch, state}); err != nil {
 			return nil, nil, err
 		}
@@ -131,11 +132,15 @@ func (c *claim) checkLanes(ctx context.Context) error {
 
 // sweep removes the parts of earlier states, and never those of a later owner.
 func (c *claim) sweep(ctx context.Context, current []string) error {
+	if c.partless.Load() {
+		return nil
+	}
 	_, err := c.ownUnreplicated().DeleteMany(ctx, bson.D{
 		{Key: "_id.pipeline", Value: c.pipeline},
 		{Key: "_id.kind", Value: kindState},
 		{Key: "_id.part", Value: doc("$nin", current)},
 		{Key: "epoch", Value: doc("$lte", c.epoch)},
 	})
+	c.partless.Store(err == nil && len(current) == 0)
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -59,6 +60,7 @@ type claim struct {
 	sessions []*mongo.Session // by lane
 	ids      []bson.Raw       // of the sessions
 	saves    atomic.Int64     // how many checkpoints it has committed
+	partless atomic.Bool      // no part of a state is left to sweep
 	// proofs is what each lane's fence has been raised to, and vouched what the last checkpoint found of that.
 	proofs, vouched []atomic.Int64
 	// stopHeartbeat returns once the heartbeat has ended.
@@ -267,6 +269,8 @@ func (c *claim) release() {
 	c.stopHeartbeat()
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
+	var killing sync.WaitGroup
+	killing.Go(func() { c.killSessions(ctx, c.ids) })
 	_ = c.updateOurs(ctx, c.ownUnreplicated(), c.id(kindLease), doc("$set", doc("renewed", time.Time{})))
-	c.killSessions(ctx, c.ids)
+	killing.Wait()
 }

@@ -22,7 +22,11 @@ type clusterConn struct {
 
 func newClusterConn(ctx context.Context, c *conn, write bool) (*clusterConn, error) {
 	cluster := &clusterConn{c}
-	if err := c.configure(ctx, "'"); err != nil || !write {
+	if err := c.run(ctx, "SET NAMES utf8mb4", "SET "+commonSettings+"'"); err != nil {
+		return nil, err
+	}
+	limit, err := c.integer(ctx, "SELECT @@max_allowed_packet")
+	if c.limitPackets(limit); err != nil || !write {
 		return cluster, err
 	}
 	// DDL must not run inside a transaction, so one stage serves every table.

@@ -24,8 +24,8 @@ const (
 	// packetMargin is room for the protocol's own bytes.
 	packetMargin = 16
 	// commonSettings override the server's defaults and the URL's. Literals rely
-	// on this sql_mode for their backslashes.
-	commonSettings = "SET autocommit = 1, sql_select_limit = 18446744073709551615, sql_mode = 'STRICT_ALL_TABLES"
+	// on this sql_mode for their backslashes. Each flavor ends the last.
+	commonSettings = "autocommit = 1, sql_select_limit = 18446744073709551615, sql_mode = 'STRICT_ALL_TABLES"
 )
 
 // session is what the sink uses of the driver's connection. Unlike a pool, it
@@ -53,17 +53,12 @@ func openConn(ctx context.Context, d *dialect) (*conn, error) {
 	return &conn{dialect: d, session: opened.(session), maxPacket: statementBytes}, nil
 }
 
-// configure sets the session up, given the flavor's own end of commonSettings.
-func (c *conn) configure(ctx context.Context, settings string) error {
-	if err := c.run(ctx, "SET NAMES utf8mb4", commonSettings+settings); err != nil {
-		return err
-	}
-	limit, err := c.integer(ctx, "SELECT @@max_allowed_packet")
+// limitPackets takes the server's max_allowed_packet.
+func (c *conn) limitPackets(limit int64) {
 	c.maxPacket = int(limit)
 	if asked := c.dialect.server.maxPacket; asked > 0 {
 		c.maxPacket = min(c.maxPacket, asked)
 	}
-	return err
 }
 
 func (c *conn) fits(size int) error {

@@ -1,8 +1,10 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,16 +29,21 @@ type innoDBConn struct {
 
 func newInnoDBConn(ctx context.Context, c *conn) (*innoDBConn, error) {
 	// net_write_timeout lets the reader of a Scan take its time.
-	err := c.configure(ctx, `,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00', completion_type = 'NO_CHAIN',
-		unique_checks = 1, sql_notes = 1, sql_safe_updates = 0, net_write_timeout = 3600`)
-	if err == nil {
-		err = c.run(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+	settings := "SET NAMES utf8mb4, " + commonSettings + `,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00', completion_type = 'NO_CHAIN',
+		unique_checks = 1, sql_notes = 1, sql_safe_updates = 0, net_write_timeout = 3600`
+	statements := []string{settings + ", SESSION transaction_isolation = 'READ-COMMITTED'"}
+	if c.dialect.flavor == mariaDB { // whose name for that variable depends on its version
+		statements = []string{settings, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"}
 	}
-	if err != nil {
+	if err := c.run(ctx, statements...); err != nil {
 		return nil, err
 	}
-	infile, err := c.isTrue(ctx, "SELECT @@local_infile AND @@max_error_count > 0")
-	return &innoDBConn{conn: c, infile: infile}, err
+	rows, err := sqlsink.QueryAll(ctx, c, sqlsink.Bind("SELECT @@max_allowed_packet, @@local_infile AND @@max_error_count > 0"), model.TypeBigint, model.TypeBigint)
+	if len(rows) != 1 {
+		return nil, cmp.Or(err, errors.New("the server did not give its settings"))
+	}
+	c.limitPackets(rows[0][0].Int())
+	return &innoDBConn{conn: c, infile: rows[0][1].Int() != 0}, nil
 }
 
 // lockName returns a literal that fits the server's 64 characters. Its locks
@@ -52,6 +59,20 @@ func (c *innoDBConn) TryLock(ctx context.Context, name string) (bool, error) {
 
 func (c *innoDBConn) Holder(ctx context.Context, lock string) (int64, error) {
 	return c.integer(ctx, "SELECT IS_USED_LOCK("+c.lockName(lock)+")")
+}
+
+func (c *innoDBConn) Holders(ctx context.Context, locks []string) (holders []int64, err error) {
+	asks := make([]string, len(locks))
+	for i, lock := range locks {
+		asks[i] = "SELECT IS_USED_LOCK(" + c.lockName(lock) + ")"
+	}
+	rows, err := sqlsink.QueryAll(ctx, c, sqlsink.Bind(strings.Join(asks, " UNION ALL ")), model.TypeBigint)
+	for _, row := range rows {
+		if row[0].Kind() != model.Null {
+			holders = append(holders, row[0].Int())
+		}
+	}
+	return holders, err
 }
 
 func (c *innoDBConn) End(ctx context.Context, connection int64) error {

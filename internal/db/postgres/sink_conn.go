@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -88,7 +89,8 @@ func (c *sinkConn) Commit(ctx context.Context) error {
 // changesOne fails, and so keeps the COMMIT behind it from running, unless a statement changes one row. The server logs the text.
 const (
 	changesOne = `WITH changed AS (%s RETURNING 1)
-		SELECT CASE count(*) WHEN 1 THEN 1 ELSE ('Towline has lost its claim: fences found: ' || count(*))::integer END FROM changed`
+		SELECT CASE count(*) WHEN 1 THEN 1 ELSE ('` + lostClaim + `' || count(*))::integer END FROM changed`
+	lostClaim  = "Towline has lost its claim: fences found: "
 	notANumber = "22P02"
 )
 
@@ -100,9 +102,13 @@ func (c *sinkConn) CommitAfter(ctx context.Context, statements ...sqlsink.Statem
 		}
 		p.add("", requestOf(s))
 	}
-	guard := len(p.sent) - 1
-	err := p.commit()
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == notANumber && p.answered == guard {
+	return commitOutcome(p.commit())
+}
+
+// commitOutcome tells the failure of changesOne from any other.
+func commitOutcome(err error) (committed bool, _ error) {
+	// A row's value may have the same words, but then the error says where it arose.
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == notANumber && refusal.Where == "" && strings.Contains(refusal.Message, lostClaim) {
 		return false, nil
 	}
 	return err == nil, err

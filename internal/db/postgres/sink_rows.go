@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -25,19 +27,53 @@ const (
 // Insert sends each table's rows as one binary COPY.
 func (c *sinkConn) Insert(ctx context.Context, writes []sqlsink.Writes) error {
 	for _, w := range writes {
-		sql := "COPY " + w.Layout.Name + " (" + w.Layout.List() + ") FROM STDIN (FORMAT binary)"
-		if c.beginning {
-			sql, c.beginning = "BEGIN; "+sql, false
-		}
-		_, err := c.pg.CopyFrom(ctx, newCopyReader(oidsOf(w.Layout.Real), w.Puts), sql)
-		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == "23505" {
-			err = model.ErrDuplicate
-		}
-		if err != nil {
-			return fmt.Errorf("load table %s: %w", w.Table.Name, err)
+		if err := c.copyRows(ctx, w, ""); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// CommitInsert sends the update and the COMMIT in the text of the last COPY. The server runs them once it has all the rows.
+func (c *sinkConn) CommitInsert(ctx context.Context, writes []sqlsink.Writes, update sqlsink.Statement) (bool, error) {
+	last := len(writes) - 1
+	err := c.Insert(ctx, writes[:last])
+	if err == nil {
+		err = c.copyRows(ctx, writes[last], "; "+fmt.Sprintf(changesOne, inline(update))+"; COMMIT")
+	}
+	return commitOutcome(err)
+}
+
+func (c *sinkConn) copyRows(ctx context.Context, w sqlsink.Writes, then string) error {
+	sql := "COPY " + w.Layout.Name + " (" + w.Layout.List() + ") FROM STDIN (FORMAT binary)" + then
+	if c.beginning {
+		sql, c.beginning = "BEGIN; "+sql, false
+	}
+	_, err := c.pg.CopyFrom(ctx, newCopyReader(oidsOf(w.Layout.Real), w.Puts), sql)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == "23505" {
+		err = model.ErrDuplicate
+	}
+	if err != nil {
+		return fmt.Errorf("load table %s: %w", w.Table.Name, err)
+	}
+	return nil
+}
+
+var nameOrPlaceholder = regexp.MustCompile(`"[^"]*"|\$\d+`)
+
+// inline puts a statement's Int and Text arguments in place of its placeholders. Text goes as hex, which needs no escapes.
+func inline(s sqlsink.Statement) string {
+	args := s.Args
+	return nameOrPlaceholder.ReplaceAllStringFunc(s.SQL, func(word string) string {
+		if word[0] == '"' {
+			return word
+		}
+		arg := args[0]
+		if args = args[1:]; arg.Kind() == model.Int {
+			return strconv.FormatInt(arg.Int(), 10)
+		}
+		return fmt.Sprintf("pg_catalog.convert_from(pg_catalog.decode('%x', 'hex'), 'UTF8')", arg.Data())
+	})
 }
 
 func oidsOf(columns []sqlsink.CatalogColumn) []uint32 {

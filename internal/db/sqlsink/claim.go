@@ -81,11 +81,8 @@ func (s *Sink) takeOver(ctx context.Context, c Conn, pipeline string, lanes int)
 		return 0, cp, err
 	}
 	s.connectAhead(ctx, c)
-	if err := s.createOwnTables(ctx, c); err != nil {
-		return 0, cp, err
-	}
 	name := model.TextValue(pipeline)
-	earlier, err := QueryAll(ctx, c, Bind(s.own.lanes, name), model.TypeBigint, model.TypeBigint)
+	earlier, err := s.earlierLanes(ctx, c, name)
 	if err != nil {
 		return 0, cp, err
 	}
@@ -108,6 +105,30 @@ func (s *Sink) takeOver(ctx context.Context, c Conn, pipeline string, lanes int)
 		return 0, cp, model.ErrFenced
 	}
 	return epoch, checkpointOf(rows[0]), nil
+}
+
+// earlierLanes returns the epoch and lane of each of a pipeline's fences, once all of the core's tables exist.
+func (s *Sink) earlierLanes(ctx context.Context, c Conn, pipeline model.Value) ([]model.Row, error) {
+	read := func() ([]model.Row, error) {
+		return QueryAll(ctx, c, Bind(s.own.lanes, pipeline), model.TypeBigint, model.TypeBigint)
+	}
+	hasPipelines, err := s.hasPipelines(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	if hasPipelines { // most likely it has the others, and reading them is quicker than inspecting them
+		var lanes []model.Row
+		if _, err = QueryAll(ctx, c, Bind(s.own.messageNames, pipeline), model.TypeText); err == nil {
+			lanes, err = read()
+		}
+		if s.hasMessages.Store(err == nil); err == nil || !c.Reusable() {
+			return lanes, err
+		}
+	}
+	if err := s.createOwnTables(ctx, c, hasPipelines); err != nil {
+		return nil, err
+	}
+	return read()
 }
 
 // takeLease fails with ErrHeld unless the lease is free or its holder is frozen.
@@ -190,8 +211,8 @@ func endLanes(ctx context.Context, c Conn, pipeline string, lanes []model.Row) e
 }
 
 func holders(ctx context.Context, c ServerConn, locks []string) (connections []int64, err error) {
-	if pipelined, ok := c.(PipelinedConn); ok && len(locks) > 0 {
-		return pipelined.Holders(ctx, locks)
+	if lister, ok := c.(LockLister); ok && len(locks) > 0 {
+		return lister.Holders(ctx, locks)
 	}
 	for _, lock := range locks {
 		holder, err := c.Holder(ctx, lock)
@@ -222,10 +243,6 @@ func (s *Sink) raiseEpoch(ctx context.Context, c Conn, pipeline string, lanes in
 		raise = append(raise, Bind(s.own.addPipeline, name, model.IntValue(formatVersion)))
 	}
 	raise = append(raise, Bind(s.own.raiseEpoch, epoch, model.IntValue(self), name, model.IntValue(last.epoch)))
-	fences := []Statement{Bind(s.own.clearFences, name)}
-	for lane := range int64(lanes) {
-		fences = append(fences, Bind(s.own.addFence, name, model.IntValue(lane), epoch))
-	}
 
 	if err := c.Begin(ctx); err != nil {
 		return 0, err
@@ -235,7 +252,7 @@ func (s *Sink) raiseEpoch(ctx context.Context, c Conn, pipeline string, lanes in
 	} else if raised != 1 {
 		return 0, model.Transient(errors.New("another claim ran at the same moment"))
 	}
-	if _, err := c.Exec(ctx, fences...); err != nil {
+	if _, err := c.Exec(ctx, Bind(s.own.clearFences, name), s.own.addFences(name, epoch, lanes)); err != nil {
 		return 0, err
 	}
 	return epoch.Int(), c.Commit(ctx)

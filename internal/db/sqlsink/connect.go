@@ -92,11 +92,11 @@ func (s *Sink) connectLease(ctx context.Context) (Conn, error) {
 	return s.connect(ctx, true)
 }
 
-// connectAhead opens, while a claim goes on, the first lane's connection and one in place of the reader that it took.
+// connectAhead opens, while a claim goes on, the connections of the first lane and of messages, and one in place of the reader that it took.
 func (s *Sink) connectAhead(ctx context.Context, lease Conn) {
 	if s.connectsAlike() {
-		s.spares.open(ctx, s.dialect, 2)
+		s.spares.open(ctx, s.dialect, 3)
 	} else if _, server := lease.(ServerConn); server {
-		s.spares.open(ctx, s.dialect, 1)
+		s.spares.open(ctx, s.dialect, 2)
 	}
 }

@@ -115,14 +115,20 @@ type ServerConn interface {
 	End(ctx context.Context, connection int64) error
 }
 
+// LockLister is a ServerConn that finds the holders of several locks in one round trip.
+type LockLister interface {
+	// Holders is Holder for all of the locks, leaving out those that are free.
+	Holders(ctx context.Context, locks []string) ([]int64, error)
+}
+
 // PipelinedConn is a ServerConn that can send a request before the last is answered.
 type PipelinedConn interface {
 	ServerConn
-	// Holders is Holder for all of the locks, leaving out those that are free.
-	Holders(ctx context.Context, locks []string) ([]int64, error)
 	// CommitAfter is Exec and then Commit. Unless the last statement, an UPDATE, changes
-	// exactly one row, it commits nothing and reports false.
+	// exactly one row, it commits nothing, DDL included, and reports false.
 	CommitAfter(ctx context.Context, statements ...Statement) (bool, error)
+	// CommitInsert is Insert and then CommitAfter.
+	CommitInsert(ctx context.Context, writes []Writes, update Statement) (bool, error)
 }
 
 // Statement is SQL and its arguments, which are Int, Text or Bytes.

@@ -1,6 +1,7 @@
 package sqlsink
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -45,9 +46,10 @@ func ownTables() []*model.Table {
 // ownSQL is the statements on the core's tables, in one dialect.
 type ownSQL struct {
 	formats, checkpoints, checkpoint, owner, lanes   string
-	addPipeline, raiseEpoch, clearFences, addFence   string
+	addPipeline, raiseEpoch, clearFences             string
 	beat, savePosition, saveCheckpoint, writeFence   string
 	messageNames, message, addMessage, removeMessage string
+	addFences                                        func(pipeline, epoch model.Value, lanes int) Statement
 }
 
 func newOwnSQL(d Dialect) ownSQL {
@@ -74,14 +76,13 @@ func newOwnSQL(d Dialect) ownSQL {
 	}
 	return ownSQL{
 		formats:        sql(`SELECT [pipeline], [format] FROM PIPELINES`),
-		checkpoints:    sql(`SELECT [position], [state], [pipeline] FROM PIPELINES`),
+		checkpoints:    sql(`SELECT [position], [state], [pipeline], [format] FROM PIPELINES`),
 		checkpoint:     sql(`SELECT [position], [state] FROM PIPELINES WHERE [pipeline] = ?`),
 		owner:          sql(`SELECT [epoch], [holder], NOW - [heartbeat] FROM PIPELINES WHERE [pipeline] = ?`),
 		lanes:          sql(`SELECT [epoch], [lane] FROM FENCES WHERE [pipeline] = ?`),
 		addPipeline:    sql(`INSERT INTO PIPELINES ([pipeline], [format], [epoch], [holder], [heartbeat]) VALUES (?, ?, 0, 0, 0)`),
 		raiseEpoch:     sql(`UPDATE PIPELINES SET [epoch] = ?, [holder] = ?, [heartbeat] = NOW WHERE [pipeline] = ? AND [epoch] = ?`),
 		clearFences:    sql(`DELETE FROM FENCES WHERE [pipeline] = ?`),
-		addFence:       sql(`INSERT INTO FENCES ([pipeline], [lane], [epoch], [commits]) VALUES (?, ?, ?, 0)`),
 		beat:           sql(`UPDATE PIPELINES SET [heartbeat] = NOW WHERE [pipeline] = ? AND [epoch] = ?`),
 		savePosition:   sql(`UPDATE PIPELINES SET [position] = ? WHERE [pipeline] = ? AND [epoch] = ?`),
 		saveCheckpoint: sql(`UPDATE PIPELINES SET [position] = ?, [state] = ? WHERE [pipeline] = ? AND [epoch] = ?`),
@@ -90,6 +91,13 @@ func newOwnSQL(d Dialect) ownSQL {
 		message:        sql(`SELECT [body] FROM MESSAGES WHERE [pipeline] = ? AND [name] = ?`),
 		addMessage:     sql(`INSERT INTO MESSAGES ([pipeline], [name], [body]) VALUES (?, ?, ?)`),
 		removeMessage:  sql(`DELETE FROM MESSAGES WHERE [pipeline] = ? AND [name] = ?`),
+		addFences: func(pipeline, epoch model.Value, lanes int) Statement {
+			add := Bind(sql(`INSERT INTO FENCES ([pipeline], [lane], [epoch], [commits]) VALUES (?, ?, ?, 0)` + strings.Repeat(`, (?, ?, ?, 0)`, lanes-1)))
+			for lane := range int64(lanes) {
+				add.Args = append(add.Args, pipeline, model.IntValue(lane), epoch)
+			}
+			return add
+		},
 	}
 }
 
@@ -109,11 +117,7 @@ func QueryAll(ctx context.Context, c Querier, query Statement, types ...model.Ty
 }
 
 // createOwnTables tolerates another pipeline creating them at the same moment.
-func (s *Sink) createOwnTables(ctx context.Context, c Conn) error {
-	hasPipelines, err := s.hasPipelines(ctx, c)
-	if err != nil {
-		return err
-	}
+func (s *Sink) createOwnTables(ctx context.Context, c Conn, hasPipelines bool) error {
 	tables := ownTables()
 	creates := make([]Statement, len(tables))
 	for i, t := range tables {
@@ -151,8 +155,13 @@ func (s *Sink) createOwnTables(ctx context.Context, c Conn) error {
 // hasPipelines reports whether the pipelines table exists, and refuses one that
 // a later version has written.
 func (s *Sink) hasPipelines(ctx context.Context, c Conn) (bool, error) {
+	return s.readPipelines(ctx, c, func() error { return s.checkFormats(ctx, c) })
+}
+
+// readPipelines calls read, which checks the formats, if the pipelines table exists.
+func (s *Sink) readPipelines(ctx context.Context, c Conn, read func() error) (bool, error) {
 	if s.sawPipelines.Load() {
-		if err := s.checkFormats(ctx, c); err == nil || !c.Reusable() {
+		if err := read(); err == nil || !c.Reusable() {
 			return err == nil, err
 		}
 	}
@@ -163,7 +172,7 @@ func (s *Sink) hasPipelines(ctx context.Context, c Conn) (bool, error) {
 	if catalog.Conflict != nil {
 		return false, fmt.Errorf("target table %s: %w", PipelinesTable, catalog.Conflict)
 	}
-	err = s.checkFormats(ctx, c)
+	err = read()
 	s.sawPipelines.Store(err == nil)
 	return err == nil, err
 }
@@ -174,10 +183,17 @@ func (s *Sink) checkFormats(ctx context.Context, c Conn) error {
 		return fmt.Errorf("read %s: %w", PipelinesTable, err)
 	}
 	for _, row := range rows {
-		if format := row[1].Int(); format > formatVersion {
-			return fmt.Errorf("pipeline %s is saved in format %d, and this towline reads only up to %d: upgrade towline",
-				row[0].Data(), format, formatVersion)
+		if err := checkFormat(row[0], row[1]); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func checkFormat(pipeline, format model.Value) error {
+	if format.Int() > formatVersion {
+		return fmt.Errorf("pipeline %s is saved in format %d, and this towline reads only up to %d: upgrade towline",
+			pipeline.Data(), format.Int(), formatVersion)
 	}
 	return nil
 }
@@ -186,16 +202,22 @@ func (s *Sink) checkFormats(ctx context.Context, c Conn) error {
 func (s *Sink) Checkpoints(ctx context.Context) (map[string]model.Checkpoint, error) {
 	checkpoints := map[string]model.Checkpoint{}
 	err := s.read(ctx, func(c Conn) error {
-		if ok, err := s.hasPipelines(ctx, c); !ok {
+		_, err := s.readPipelines(ctx, c, func() error {
+			rows, err := QueryAll(ctx, c, Bind(s.own.checkpoints), model.TypeBytes, model.TypeText, model.TypeText, model.TypeBigint)
+			if err != nil && c.Reusable() { // a later format may have other columns
+				return cmp.Or(s.checkFormats(ctx, c), err)
+			}
+			for _, row := range rows {
+				checkpoints[row[2].Data()], err = checkpointOf(row), cmp.Or(err, checkFormat(row[2], row[3]))
+			}
 			return err
-		}
-		rows, err := QueryAll(ctx, c, Bind(s.own.checkpoints), model.TypeBytes, model.TypeText, model.TypeText)
-		for _, row := range rows {
-			checkpoints[row[2].Data()] = checkpointOf(row)
-		}
+		})
 		return err
 	})
-	return checkpoints, err
+	if err != nil {
+		return nil, err
+	}
+	return checkpoints, nil
 }
 
 // checkpointOf reads a row that starts with a position and a state.

@@ -1,6 +1,7 @@
 package sqlsink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,6 +76,19 @@ func (t *tx) Insert(ctx context.Context, writes []model.Writes) error {
 	return t.send(ctx, writes, Conn.Insert)
 }
 
+// InsertAndCommit implements model.PipelinedTx.
+func (t *tx) InsertAndCommit(ctx context.Context, writes []model.Writes) error {
+	return t.finish(t.send(ctx, writes, func(c Conn, ctx context.Context, laid []Writes) error {
+		if pipelined, ok := c.(PipelinedConn); ok && len(laid) > 0 {
+			return t.count(pipelined.CommitInsert(ctx, laid, t.proof(nil)[0]))
+		}
+		if err := c.Insert(ctx, laid); err != nil {
+			return err
+		}
+		return t.commit(ctx, c, nil)
+	}))
+}
+
 func (t *tx) send(ctx context.Context, writes []model.Writes, path func(Conn, context.Context, []Writes) error) error {
 	return t.use(ctx, func(ctx context.Context, c Conn) error {
 		laid := make([]Writes, 0, len(writes))
@@ -106,15 +120,11 @@ func (t *tx) send(ctx context.Context, writes []model.Writes, path func(Conn, co
 }
 
 func (t *tx) Commit(ctx context.Context, cp *model.Checkpoint) error {
-	err := t.use(ctx, func(ctx context.Context, c Conn) error {
-		if pipelined, ok := c.(PipelinedConn); ok {
-			return t.commitAtOnce(ctx, pipelined, cp)
-		}
-		if err := t.fence(ctx, c, cp); err != nil {
-			return err
-		}
-		return t.commitFenced(ctx, c)
-	})
+	return t.finish(t.use(ctx, func(ctx context.Context, c Conn) error { return t.commit(ctx, c, cp) }))
+}
+
+// finish ends the transaction, given the error of its commit.
+func (t *tx) finish(err error) error {
 	if err != nil {
 		t.Rollback()
 		return err
@@ -123,13 +133,24 @@ func (t *tx) Commit(ctx context.Context, cp *model.Checkpoint) error {
 	return nil
 }
 
-// commitAtOnce is fence and commitFenced in one round trip.
-func (t *tx) commitAtOnce(ctx context.Context, c PipelinedConn, cp *model.Checkpoint) error {
-	switch committed, err := c.CommitAfter(ctx, t.proof(cp)...); {
-	case err != nil:
-		return fmt.Errorf("commit: %w", err)
-	case !committed:
-		return errWoundBack
+func (t *tx) commit(ctx context.Context, c Conn, cp *model.Checkpoint) error {
+	if pipelined, ok := c.(PipelinedConn); ok {
+		committed, err := pipelined.CommitAfter(ctx, t.proof(cp)...)
+		if err != nil {
+			err = fmt.Errorf("commit: %w", err)
+		}
+		return t.count(committed, err)
+	}
+	if err := t.fence(ctx, c, cp); err != nil {
+		return err
+	}
+	return t.commitFenced(ctx, c)
+}
+
+// count takes the outcome of a fence and a commit that shared a round trip.
+func (t *tx) count(committed bool, err error) error {
+	if !committed {
+		return cmp.Or(err, errWoundBack)
 	}
 	t.claim.commits[t.number]++
 	return nil
@@ -214,8 +235,7 @@ func (s *Sink) Drop(ctx context.Context, name string) error {
 	})
 }
 
-// alter runs the DDL that plan returns. It writes the fence first, since in some
-// databases DDL commits by itself.
+// alter runs the DDL that plan returns. It writes the fence first where DDL may commit by itself.
 func (s *Sink) alter(ctx context.Context, table string, plan func(context.Context, Conn) ([]string, error)) error {
 	t, err := s.begin(ctx, 0)
 	if err != nil {
@@ -227,12 +247,23 @@ func (s *Sink) alter(ctx context.Context, table string, plan func(context.Contex
 		if err != nil || len(statements) == 0 {
 			return err
 		}
+		defer s.remember(table, nil)
+		ddl := make([]Statement, len(statements))
+		for i, sql := range statements {
+			ddl[i] = Bind(sql)
+		}
+		if pipelined, ok := c.(PipelinedConn); ok {
+			committed, err := pipelined.CommitAfter(ctx, append(ddl, t.proof(nil)...)...)
+			if err != nil {
+				err = fmt.Errorf("define table %s: %w", table, err)
+			}
+			return t.count(committed, err)
+		}
 		if err := t.fence(ctx, c, nil); err != nil {
 			return err
 		}
-		defer s.remember(table, nil)
-		for _, sql := range statements {
-			if _, err := c.Exec(ctx, Bind(sql)); err != nil {
+		for _, statement := range ddl {
+			if _, err := c.Exec(ctx, statement); err != nil {
 				return fmt.Errorf("define table %s: %w", table, err)
 			}
 		}
