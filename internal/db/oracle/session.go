@@ -98,7 +98,8 @@ func (s *Session) call(ctx context.Context, use func() error) error {
 	}
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, s.socket.close) })
 	err := classify(use())
-	if !stop() { // the driver may pass off a result that was cut short as whole
+	// The driver may notice the end first, and may pass off a result that was cut short as whole.
+	if stop(); ctx.Err() != nil {
 		s.broken = true
 		return ctx.Err()
 	}
