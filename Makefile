@@ -7,7 +7,7 @@ VENDORS ?= oracle sqlserver couchbase singlestore
 # Towline needs no C compiler, and one setting lets every target share compiled packages.
 export CGO_ENABLED ?= 0
 
-.PHONY: build build-xstream release test test-live test-grammar lint demo bench soak soak-faults soak-limits fuzz clean
+.PHONY: build build-xstream release test test-live test-grammar lint demo bench soak soak-tests soak-faults soak-limits fuzz clean
 
 build:
 	go build -o bin/towline ./cmd/towline
@@ -49,7 +49,9 @@ demo-%: build
 bench: build
 	@go -C test run ./bench $(BENCHFLAGS)
 
-soak: fuzz
+soak: fuzz soak-tests
+
+soak-tests:
 	TOWLINE_SOAK=1 $(MAKE) test TESTFLAGS='-count 1 -timeout 6h'
 
 # Two parts of make soak, with their figures.

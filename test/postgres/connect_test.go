@@ -2,6 +2,7 @@ package postgres_test
 
 import (
 	"crypto/rand"
+	"errors"
 	"net"
 	"net/url"
 	"strings"
@@ -157,6 +158,16 @@ func TestAPipelineNameStaysTextBehindALoad(t *testing.T) {
 	must(t, s.Prepare(t.Context(), table))
 	must(t, model.InsertAlone(t.Context(), s, 0, []model.Writes{{Table: table, Puts: []model.Row{{model.IntValue(1), model.IntValue(7)}}}}))
 	conformance.ExpectSQL(t, admin, "SELECT v || ' ' || commits FROM t, _towline_fences", "7 2")
+}
+
+func TestAFenceIsNoBadRowWhenErrorsShowParameters(t *testing.T) {
+	admin := testdb.Postgres(t)
+	s := target.Own(t, withOption(t, admin, "log_parameter_max_length_on_error", "64"))
+	table := s.Prepared(conformance.Pair("t", model.TypeInt, model.TypeInt))
+	exec(t, admin, "UPDATE _towline_fences SET epoch = epoch + 1; UPDATE _towline_pipelines SET epoch = epoch + 1")
+	if err := s.Delete(table, model.Row{model.IntValue(1)}); !errors.Is(err, model.ErrFenced) {
+		t.Errorf("got %v, want ErrFenced", err)
+	}
 }
 
 func TestCommitsAreDurableWhateverTheDefaults(t *testing.T) {

@@ -98,7 +98,7 @@ func (c *sinkConn) CommitAfter(ctx context.Context, statements ...sqlsink.Statem
 	p := c.pipeline(ctx)
 	for i, s := range statements {
 		if i == len(statements)-1 {
-			s.SQL = fmt.Sprintf(changesOne, s.SQL)
+			s = sqlsink.Bind(fmt.Sprintf(changesOne, inline(s)))
 		}
 		p.add("", requestOf(s))
 	}
@@ -107,7 +107,7 @@ func (c *sinkConn) CommitAfter(ctx context.Context, statements ...sqlsink.Statem
 
 // commitOutcome tells the failure of changesOne from any other.
 func commitOutcome(err error) (committed bool, _ error) {
-	// A row's value may have the same words, but then the error says where it arose.
+	// A row's value may have the same words, but then the error has a context. So may that of a statement with parameters.
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == notANumber && refusal.Where == "" && strings.Contains(refusal.Message, lostClaim) {
 		return false, nil
 	}
