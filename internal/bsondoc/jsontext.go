@@ -1,6 +1,7 @@
 package bsondoc
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -55,6 +56,9 @@ func appendQuoted(dst []byte, s string) (out []byte, ok bool) {
 			ascii = ascii && c < utf8.RuneSelf
 			continue
 		}
+		if cap(dst)-len(dst) < i-copied+longestEscape { // growing step by step would leave several times as much garbage
+			dst = slices.Grow(dst, quotedSize(s[copied:]))
+		}
 		dst = append(dst, s[copied:i]...)
 		copied = i + 1
 		switch c {
@@ -73,6 +77,22 @@ func appendQuoted(dst []byte, s string) (out []byte, ok bool) {
 		}
 	}
 	return append(append(dst, s[copied:]...), '"'), ascii || utf8.ValidString(s)
+}
+
+const longestEscape = len(`\u0001`)
+
+// quotedSize returns room for s with its escapes, and for a little after it.
+func quotedSize(s string) int {
+	size := len(s) + 64
+	for i := range len(s) {
+		switch c := s[i]; {
+		case c == '"', c == '\\', c == '\n', c == '\r', c == '\t':
+			size++
+		case c < ' ':
+			size += longestEscape - 1
+		}
+	}
+	return size
 }
 
 // isPlainASCII reports whether none of eight bytes is a control, a quote, a backslash or above 127.
