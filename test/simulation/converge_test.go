@@ -56,6 +56,7 @@ func (w *world) pipeline(name, file string) *engine.Pipeline {
 	progress := monitor.New(io.Discard, false)
 	progress.Close()
 	p := &process{world: w, name: name, spared: name == "verify"}
+	w.locked(func() { w.latest[name] = p })
 	return &engine.Pipeline{
 		Config:  settings,
 		Monitor: progress,
@@ -74,7 +75,9 @@ func (w *world) pipeline(name, file string) *engine.Pipeline {
 func (w *world) supervise(ctx context.Context, name, file string) {
 	for ctx.Err() == nil {
 		err := w.pipeline(name, file).Sync(ctx)
-		if err != nil && !errors.Is(err, errKilled) && !errors.Is(err, model.ErrFenced) && !model.IsTransient(err) && !errors.Is(err, engine.ErrSetAside) {
+		var killed bool // and so would have reported nothing
+		w.locked(func() { killed = w.latest[name].dead })
+		if err != nil && !killed && !errors.Is(err, model.ErrFenced) && !model.IsTransient(err) && !errors.Is(err, engine.ErrSetAside) {
 			w.t.Errorf("%s stopped: %v", name, err)
 			return
 		}

@@ -23,14 +23,15 @@ type world struct {
 	mu      sync.Mutex // guards all of the world; never held while time passes
 	trace   []string   // every call that had its effect
 	draws   map[string]uint64
-	faults  float64 // the chance of one at each call
-	running bool    // some process is, or is about to be, the pipeline's owner
+	latest  map[string]*process // by name
+	faults  float64             // the chance of one at each call
+	running bool                // some process is, or is about to be, the pipeline's owner
 	source  *database
 	target  *store
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
-	return &world{t: t, seed: seed, draws: map[string]uint64{}, source: newDatabase("first"), target: newStore()}
+	return &world{t: t, seed: seed, draws: map[string]uint64{}, latest: map[string]*process{}, source: newDatabase("first"), target: newStore()}
 }
 
 // dice returns the next generator for a purpose, so that what one goroutine
