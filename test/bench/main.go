@@ -91,7 +91,7 @@ func main() {
 	}
 }
 
-// bench runs the cases that words choose and reports on w. A case that fails gives no figures.
+// bench runs the cases that words choose and reports on w. A case that fails or is interrupted gives no figures.
 func bench(ctx context.Context, w io.Writer, s settings, words []string) (err error) {
 	if s.rows < leastRows || s.runs < 1 {
 		return fmt.Errorf("-rows must be at least %d, and -runs at least 1", leastRows)
@@ -108,7 +108,8 @@ func bench(ctx context.Context, w io.Writer, s settings, words []string) (err er
 		slog.Info("measuring", "case", c.name)
 		measured, err := r.measure(ctx, c)
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			failures = append(failures, context.Cause(ctx))
+			break
 		} else if err != nil {
 			slog.Error("failed", "case", c.name, "cause", err)
 			failures = append(failures, fmt.Errorf("%s: %w", c.name, err))
