@@ -38,7 +38,7 @@ var shapes = []shape{
 		func(size, version int) bson.D {
 			return field(series(size, func(i int) bson.M { return bson.M{"n": i + version, "label": "part", "spare": true} }))
 		}),
-	{name: "collections", small: 20, full: 2000, source: testdb.MongoDB, into: []string{"postgres", "mysql", "sqlite", "mongodb"},
+	{name: "collections", small: 20, full: 2000, source: ownMongoDB, into: []string{"postgres", "mysql", "sqlite", "mongodb"},
 		fill:   func(t *testing.T, source string, size int) { writeCollections(t, source, size, 0) },
 		change: func(t *testing.T, source string, size int) { writeCollections(t, source, size, 1) },
 		rows:   func(size int) (string, int) { return collectionName(size - 1), 2 }},
@@ -94,6 +94,12 @@ func nest(levels, version int) bson.D {
 }
 
 func collectionName(i int) string { return fmt.Sprint("c", i) }
+
+// ownMongoDB starts a server for one test. A shared one keeps the files of dropped collections for a while,
+// and with ten thousand of them it spends nearly all of its time in checkpoints.
+func ownMongoDB(t testing.TB) string {
+	return testdb.StartMongo(t, testdb.MongoOptions{}).URL("many")
+}
 
 func writeCollections(t *testing.T, source string, n, id int) {
 	db := testdb.Mongo(t, source)
