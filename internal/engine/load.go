@@ -84,45 +84,7 @@ func (a *attempt) round(stop, work context.Context, tables []*table, over func()
 	r.waiting = stop
 	group.Go(func() error { r.estimate(ctx, tables); return nil })
 	cold := !a.progressed
-	group.Go(func() error {
-		started := false // every round gets somewhere, however short
-		for at, t := range tables {
-			if started && r.over() {
-				break
-			}
-			var sampling errgroup.Group
-			if at%keysAhead == 0 {
-				sampling.Go(func() error { return r.saveKeysAhead(ctx, tables[at:min(at+keysAhead, len(tables))]) })
-			}
-			var ranges []model.Range
-			estimate, err := r.source.Estimate(ctx, t.Source)
-			if err == nil {
-				if cold && at == 0 && estimate >= manyRows {
-					r.warmLanes(ctx, group)
-				}
-				ranges, err = r.ranges(ctx, t)
-			}
-			if err := cmp.Or(sampling.Wait(), err); err != nil {
-				return err
-			}
-			for i, part := range ranges {
-				if part == nil {
-					continue
-				}
-				lane := <-r.lanes
-				if ctx.Err() != nil || started && r.over() {
-					return ctx.Err()
-				}
-				started = true
-				r.showLoad(t, estimate)
-				group.Go(func() error {
-					defer func() { r.lanes <- lane }()
-					return r.loadRange(ctx, lane, t, i, part)
-				})
-			}
-		}
-		return nil
-	})
+	group.Go(func() error { return r.dispatch(ctx, group, tables, cold) })
 	if err := group.Wait(); err != nil {
 		return err
 	}
@@ -131,6 +93,47 @@ func (a *attempt) round(stop, work context.Context, tables []*table, over func()
 	}
 	if slices.ContainsFunc(tables, func(t *table) bool { return t.Phase != loaded }) {
 		return stop.Err()
+	}
+	return nil
+}
+
+// dispatch gives each range of the tables to a free lane, in group. The lanes are cold if they have yet to connect.
+func (r *round) dispatch(ctx context.Context, group *errgroup.Group, tables []*table, cold bool) error {
+	started := false // every round gets somewhere, however short
+	for at, t := range tables {
+		if started && r.over() {
+			break
+		}
+		var sampling errgroup.Group
+		if at%keysAhead == 0 {
+			sampling.Go(func() error { return r.saveKeysAhead(ctx, tables[at:min(at+keysAhead, len(tables))]) })
+		}
+		var ranges []model.Range
+		estimate, err := r.source.Estimate(ctx, t.Source)
+		if err == nil {
+			if cold && at == 0 && estimate >= manyRows {
+				r.warmLanes(ctx, group)
+			}
+			ranges, err = r.ranges(ctx, t)
+		}
+		if err := cmp.Or(sampling.Wait(), err); err != nil {
+			return err
+		}
+		for i, part := range ranges {
+			if part == nil {
+				continue
+			}
+			lane := <-r.lanes
+			if ctx.Err() != nil || started && r.over() {
+				return ctx.Err()
+			}
+			started = true
+			r.showLoad(t, estimate)
+			group.Go(func() error {
+				defer func() { r.lanes <- lane }()
+				return r.loadRange(ctx, lane, t, i, part)
+			})
+		}
 	}
 	return nil
 }

@@ -147,7 +147,7 @@ func (t *tx) commit(ctx context.Context, c Conn, cp *model.Checkpoint) error {
 	return t.commitFenced(ctx, c)
 }
 
-// count takes the outcome of a fence and a commit that shared a round trip.
+// count takes the outcome of a fenced commit. One that neither committed nor failed met a fence that had gone back.
 func (t *tx) count(committed bool, err error) error {
 	if !committed {
 		return cmp.Or(err, errWoundBack)
@@ -161,8 +161,7 @@ func (t *tx) commitFenced(ctx context.Context, c Conn) error {
 	if err := c.Commit(ctx); err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
-	t.claim.commits[t.number]++
-	return nil
+	return t.count(true, nil)
 }
 
 // fence saves cp, if not nil, and proves the claim. The lane's fence row stays
