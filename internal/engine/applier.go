@@ -134,22 +134,41 @@ func (s *survey) joinTrail(ctx context.Context, contents model.Contents) error {
 			}
 		}
 	}
-	var catalog model.Catalog
-	for _, t := range contents.Tables {
-		if !s.config.Takes(t.Database, t.Name) {
-			catalog.Others = append(catalog.Others, t)
-			continue
-		}
-		catalog.Tables = append(catalog.Tables, t)
+	catalog := s.offered(contents)
+	for _, t := range catalog.Tables {
 		if s.tables[t.String()] == nil && contents.Whole[t.String()] == 0 {
 			return fmt.Errorf("the trail no longer has the load of %s, which this target lacks: what came before %s is purged or missing. "+
 				"Run towline reload %s where capture runs, and list %q under readers there", t, contents.Oldest, t.Name, s.config.Name)
 		}
 	}
-	if len(contents.Tables) == 0 {
+	if len(contents.Tables) == 0 { // capture may only be starting; see checkBrought
 		return nil
 	}
 	return s.checkSelection(catalog)
+}
+
+// offered returns a trail's tables as a source would list them.
+func (s *survey) offered(contents model.Contents) (catalog model.Catalog) {
+	for _, t := range contents.Tables {
+		if s.config.Takes(t.Database, t.Name) {
+			catalog.Tables = append(catalog.Tables, t)
+		} else {
+			catalog.Others = append(catalog.Others, t)
+		}
+	}
+	return catalog
+}
+
+// checkBrought checks the selection of an applier that began on an empty trail, and has now caught up.
+func (a *attempt) checkBrought(ctx context.Context) error {
+	if a.trail == nil || !a.Config.NeedsNamed || len(a.survey.contents.Tables) > 0 {
+		return nil
+	}
+	contents, err := a.trail.Contents(ctx, a.position)
+	if err != nil {
+		return err
+	}
+	return a.survey.checkSelection(a.survey.offered(contents))
 }
 
 // resume joins a table that the target has, unless it must be loaded again.

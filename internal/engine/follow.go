@@ -51,7 +51,7 @@ func (a *attempt) follow(stop, work context.Context) error {
 	err := group.Wait()
 	switch {
 	case errors.Is(last, errCaughtUp):
-		return nil
+		return a.checkBrought(work)
 	case errors.Is(last, errIdle) && stop.Err() != nil:
 		return errors.Join(err, f.commitPosition(work)) // an idle position may not be saved yet
 	}

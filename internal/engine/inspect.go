@@ -108,6 +108,11 @@ func (p *Pipeline) Inspect(ctx context.Context, source model.Source, sink model.
 			}
 		}
 	}
+	if len(sources) == 0 { // a comparison of nothing would pass
+		if absences := p.Config.Absences(catalog, nil); len(absences) > 0 {
+			return nil, absences[0].Mistake()
+		}
+	}
 	saved := s.savedByTarget(checkpoints)
 	for i, source := range sources {
 		t, err := s.describe(ctx, source)

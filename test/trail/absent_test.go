@@ -17,3 +17,20 @@ func TestCatchingUpNeedsEveryTableThatIsNamed(t *testing.T) {
 	expect(t, 0, "once it is created", "capture", source.url, folder, "--tables=items,ledger_.*", caughtUp)
 	expect(t, 2, refusal, "apply", folder, target, named, caughtUp)
 }
+
+func TestApplyingAnEmptyTrailNeedsEveryTableThatIsNamed(t *testing.T) {
+	source, target, folder := shop(t), testdb.SQLite(t), t.TempDir()
+	const pattern = "--tables=ledger_.*"
+	succeed(t, "capture", source.url, folder, pattern, caughtUp)
+	expect(t, 2, `has no table that matches "ledger"`, "apply", folder, target, "--tables=ledger", caughtUp)
+	succeed(t, "apply", folder, target, pattern, caughtUp)
+}
+
+func TestVerifyRefusesToCompareNoTable(t *testing.T) {
+	source, target := shop(t), testdb.SQLite(t)
+	succeed(t, "sync", source.url, target, caughtUp)
+	for _, absent := range []string{"ledger", "ledger_.*"} {
+		expect(t, 2, fmt.Sprintf("has no table that matches %q", absent), "verify", source.url, target, "--tables", absent)
+		expect(t, 0, "once it is created", "verify", source.url, target, "--tables", "items,"+absent)
+	}
+}
