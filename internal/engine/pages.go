@@ -92,18 +92,29 @@ func (r *round) writePage(ctx context.Context, lane int, t *table, rows []model.
 
 	w := tableWork{table: t, keys: keys, rows: make([]change, len(rows))}
 	for i, row := range rows {
-		w.rows[i] = change{op: put, row: row}
+		w.rows[i] = change{table: t.Source, op: put, row: row}
 	}
 	// Where old rows are kept, a key that a root lacks may still have children.
-	err = r.insertOrWrite(ctx, lane, !t.Shared && !t.Sweep, func(fresh bool) ([]model.Writes, error) { return r.mapChanges(w, fresh) })
+	err = r.insertOrWrite(ctx, lane, !t.Shared && !t.Sweep, func(fresh bool) ([]model.Writes, error) {
+		if fresh { // a key that repeats fails like any other duplicate
+			return r.mapChanges(w, true)
+		}
+		return r.mapChanges(w.distinct(), false)
+	})
 	if !isBadRow(err) || !r.Config.SetAside {
 		return err
 	}
-	bad, err := r.sift(ctx, lane, w)
+	bad, err := r.sift(ctx, lane, w.distinct())
 	if err != nil {
 		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.setAside(bad)
+}
+
+// distinct keeps the last row of each key, as a source may read a row again in a later page. w has rows.
+func (w tableWork) distinct() tableWork {
+	w.rows = coalesce(w.rows)[0].rows
+	return w
 }

@@ -129,7 +129,7 @@ type Writes struct {
 type Tx interface {
 	Write(ctx context.Context, writes []Writes) error
 	// Insert is the fast path of a load: it takes only Puts, and expects their
-	// keys to be new. If one is not, it fails with ErrDuplicate.
+	// keys to be new. If one is not, or comes twice, it fails with ErrDuplicate.
 	Insert(ctx context.Context, writes []Writes) error
 	// Commit makes the writes durable, and cp if not nil, but never cp without
 	// them. It fails with ErrFenced, having written nothing, after a later Claim.

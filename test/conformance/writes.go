@@ -93,9 +93,12 @@ func insertReportsDuplicates(d *database) {
 	s := d.own()
 	t, other := s.prepare(notes("notes")), s.prepare(notes("other"))
 	s.insert(t, note(5000, "old"))
-	for _, page := range [][]model.Row{manyNotes(5000, 1, "new"), manyNotes(5000, 3000, strings.Repeat("new", 100)), manyNotes(2001, 3000, "new")} {
+	for _, page := range [][]model.Row{
+		manyNotes(5000, 1, "new"), manyNotes(5000, 3000, strings.Repeat("new", 100)), manyNotes(2001, 3000, "new"),
+		{note(7, "new"), note(7, "again")}, append(manyNotes(1, 3000, "new"), note(7, "again")),
+	} {
 		if err := s.tryInsert(puts(other, note(1, "new")), puts(t, page...)); !errors.Is(err, model.ErrDuplicate) || model.IsTransient(err) {
-			d.Fatalf("Insert of a key that is there: %v, want ErrDuplicate", err)
+			d.Fatalf("Insert of a key that is there, or comes twice: %v, want ErrDuplicate", err)
 		}
 		s.expectLookup(t, []model.Row{{number(5000)}}, note(5000, "old"))
 		d.expectUndone(s, t, note(5000, "old"))
