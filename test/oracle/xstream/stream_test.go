@@ -3,10 +3,12 @@
 package xstream_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/towline-db/towline/internal/model"
 	"github.com/towline-db/towline/test/conformance"
@@ -143,6 +145,17 @@ func TestClosingInMidTransactionStillSendsTheWatermark(t *testing.T) {
 	}
 }
 
+// insistent attaches again until the server has noticed that its last client is gone.
+type insistent struct{ model.Source }
+
+func (s insistent) Stream(ctx context.Context, from model.Subscription) (model.Stream, error) {
+	for deadline := time.Now().Add(time.Minute); ; {
+		if stream, err := s.Source.Stream(ctx, from); !model.IsTransient(err) || time.Now().After(deadline) {
+			return stream, err
+		}
+	}
+}
+
 func TestASilentServerDoesNotHoldUpClose(t *testing.T) {
 	t.Parallel()
 	s := newSchema(t, sim.Options{})
@@ -150,7 +163,7 @@ func TestASilentServerDoesNotHoldUpClose(t *testing.T) {
 	reader := s.follow()
 	s.server.Extend(func(*sql.Engine, *redo.Logs) { reader.Close() }) // the server answers nothing meanwhile
 	s.Exec("INSERT INTO t7 VALUES (1, 'a', 'b')")
-	expectEvents(t, conformance.ReadSource(t, s.open(), reader.End).Events(), "insert 1 a b")
+	expectEvents(t, conformance.ReadSource(t, insistent{s.open()}, reader.End).Events(), "insert 1 a b")
 }
 
 func TestASecondClientWaitsItsTurn(t *testing.T) {
