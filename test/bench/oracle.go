@@ -65,7 +65,7 @@ func (r *rig) oracle(ctx context.Context) (source, error) {
 		server.Close()
 		return nil
 	})
-	db, err := sql.Open("oracle", server.AdminURL()+"?PREFETCH_ROWS=1000")
+	db, err := sql.Open("oracle", server.AdminURL()+"?PREFETCH_ROWS=10000")
 	if err != nil {
 		return source{}, err
 	}

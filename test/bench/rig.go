@@ -42,7 +42,7 @@ func (u *undoList) run() error {
 type server struct {
 	*local.Server
 	admin *sql.DB // nil for MongoDB
-	// flush writes out what the server holds in memory.
+	// flush writes out what the server holds in memory. MySQL only drops its binary logs.
 	flush func(context.Context) error
 }
 
